@@ -1,0 +1,128 @@
+package ledger
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/state"
+)
+
+const (
+	// A block that changed the state is followed by one that signs its hash. That
+	// block waits this long for work to carry, which halves the blocks for a caller
+	// who makes one call after another.
+	linger = 20 * time.Millisecond
+	// Block time is that of the last commit. Work that arrives this long after it
+	// gets an empty block first, so that its timestamps are true.
+	staleAfter = time.Second
+)
+
+// app implements [quorum.App].
+type app struct {
+	*Ledger
+	executed    state.Outcome
+	committedAt time.Time
+	governors   atomic.Pointer[[]state.Validator]
+}
+
+func (a *app) Last() (int64, identity.ID) {
+	head := a.Head()
+	return head.Height, head.Now.AppHash()
+}
+
+func (a *app) Propose(height int64, at time.Time) [][]byte {
+	arrived := a.pool.arrived.Next()
+	batches, since := a.pool.ready(height, at)
+	if head := a.Head(); len(batches) == 0 && head.Now != head.Signed {
+		timer := time.NewTimer(linger)
+		defer timer.Stop()
+		select {
+		case <-arrived:
+			batches, since = a.pool.ready(height, at)
+		case <-timer.C:
+		}
+	}
+	if since.Sub(a.committedAt) > staleAfter {
+		return nil
+	}
+	return batches
+}
+
+func (a *app) Check(at time.Time, batches [][]byte) bool {
+	return a.View(func(r state.Reader) error {
+		var senders []identity.DID
+		for _, raw := range batches {
+			b, err := a.pool.open(r, raw)
+			if err != nil {
+				return err
+			}
+			if slices.Contains(senders, b.Node) {
+				return state.ErrReplayed
+			}
+			if _, err := a.cfg.Machine.Admit(r, b, at); err != nil {
+				return err
+			}
+			senders = append(senders, b.Node)
+		}
+		return nil
+	}) == nil
+}
+
+func (a *app) Execute(height int64, at time.Time, batches [][]byte) (identity.ID, []state.ValidatorUpdate, error) {
+	err := a.View(func(r state.Reader) error {
+		a.executed = a.cfg.Machine.Execute(r, a.Head(), openBlock(r, height, at, batches, a.pool.open))
+		return nil
+	})
+	return a.executed.Head.Now.AppHash(), a.executed.Validators, err
+}
+
+// openBlock leaves out batches that do not open. Only a faulty quorum commits one.
+func openBlock(r state.Reader, height int64, at time.Time, batches [][]byte, open func(state.Reader, []byte) (*state.SignedBatch, error)) state.Block {
+	block := state.Block{Height: height, Time: at}
+	for _, raw := range batches {
+		if b, err := open(r, raw); err == nil {
+			block.Batches = append(block.Batches, b)
+		}
+	}
+	return block
+}
+
+func (a *app) Commit() error {
+	out := a.executed
+	a.executed = state.Outcome{}
+	if err := a.cfg.DB.Apply(out.Writes); err != nil {
+		return err
+	}
+	a.head.Store(&out.Head)
+	a.committedAt = time.Now()
+	if len(out.Validators) > 0 {
+		if err := a.loadGovernors(); err != nil {
+			return err
+		}
+	}
+	defer a.Committed.Fire()
+	return a.View(func(r state.Reader) error {
+		a.outbox.committed(r, out.Results)
+		a.pool.committed(r)
+		return nil
+	})
+}
+
+func (a *app) loadGovernors() error {
+	return a.View(func(r state.Reader) error {
+		ever := state.ValidatorsOf(r).Ever
+		a.governors.Store(&ever)
+		return nil
+	})
+}
+
+func (a *app) Governor(key identity.PublicKey) identity.DID {
+	for _, v := range *a.governors.Load() {
+		if v.Key == key {
+			return v.DID
+		}
+	}
+	return ""
+}

@@ -1,0 +1,179 @@
+// Package chain keeps each node's signed statements: this node's own hash
+// chain, and its copies of the others'.
+//
+// Declare a type of record as a [Kind]. Writers are group-committed into a
+// [Segment], with one signature and one sync for any number of records. A
+// segment commits to record ids only, so a body can be withheld or erased and
+// the chain still verifies. Package gossip moves segments between nodes.
+package chain
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/notify"
+	"github.com/hansa-node/hansa/ledger/state"
+	"github.com/hansa-node/hansa/ledger/store"
+)
+
+// Config is what a chain needs from its node.
+type Config struct {
+	DB         *store.DB
+	Federation identity.ID
+	Self       identity.DID
+	Key        identity.PrivateKey
+	Kinds      []AnyKind
+	// MayRead reports whether a node has the right to bodies for an audience.
+	// It is not asked about Public or Private.
+	MayRead func(r state.Reader, reader identity.DID, audience Audience) bool
+}
+
+// Chain is a node's store of chains. It is safe for concurrent use.
+type Chain struct {
+	// Grew fires when records have been stored, and Wrote when this node's own chain has moved.
+	Grew, Wrote notify.Signal
+
+	cfg                Config
+	kinds              map[string]AnyKind
+	revision, writerAt atomic.Int64 // see mayWrite
+	onSegment          atomic.Pointer[func(Segment)]
+
+	queue      chan *request
+	closing    chan struct{}
+	closed     chan struct{}
+	hold       sync.Mutex // held while this node must not sign a segment
+	readopting sync.Mutex
+	mu         sync.Mutex // held by each update, so that arrival numbers follow the order of commits
+}
+
+// Open starts the chain's writer.
+func Open(cfg Config) *Chain {
+	c := &Chain{
+		cfg: cfg, kinds: map[string]AnyKind{},
+		queue: make(chan *request, queueLength), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	for _, k := range cfg.Kinds {
+		c.kinds[k.name()] = k
+	}
+	go c.writeLoop()
+	return c
+}
+
+// Close stops the writer. Appends that have not been stored fail.
+func (c *Chain) Close() {
+	close(c.closing)
+	<-c.closed
+}
+
+// Self returns the DID of the node whose chain this is.
+func (c *Chain) Self() identity.DID { return c.cfg.Self }
+
+// View calls read with a consistent view of the store.
+func (c *Chain) View(read func(state.Reader) error) error { return c.cfg.DB.View(read) }
+
+// OnSegment sets a function that gets each of this node's new segments once it is on disk. It must not block.
+func (c *Chain) OnSegment(f func(Segment)) { c.onSegment.Store(&f) }
+
+// Hold keeps this node from signing segments until release is called.
+func (c *Chain) Hold() (release func()) {
+	c.hold.Lock()
+	return sync.OnceFunc(c.hold.Unlock)
+}
+
+// MembersChanged tells the chain that this node's mode may have changed.
+func (c *Chain) MembersChanged() { c.revision.Add(1) }
+
+func (c *Chain) signingKey() identity.PrivateKey { return c.cfg.Key }
+
+// mayWrite remembers a yes until the members change, which keeps the ledger off the path of every write.
+func (c *Chain) mayWrite(least identity.Mode) error {
+	revision := c.revision.Load() + 1
+	if !least.AtLeast(identity.Contributor) || least == identity.Contributor && c.writerAt.Load() == revision {
+		return nil
+	}
+	err := c.View(func(r state.Reader) error { return governance.Require(r, c.cfg.Self, least) })
+	if err == nil {
+		c.writerAt.Store(revision)
+	}
+	return err
+}
+
+// MayRead reports whether reader may be sent author's bodies for an audience.
+func (c *Chain) MayRead(r state.Reader, reader, author identity.DID, audience Audience) bool {
+	return audience == Public || reader == author || audience != Private && c.cfg.MayRead(r, reader, audience)
+}
+
+// Head is the end of a chain.
+type Head struct {
+	_      struct{} `cbor:",toarray"`
+	Author identity.DID
+	Seq    int64
+	ID     identity.ID
+}
+
+// HeadOf returns the end of this node's copy of an author's chain.
+func HeadOf(r state.Reader, author identity.DID) Head {
+	t, _ := tips.Get(r, string(author))
+	return Head{Author: author, Seq: t.Seq, ID: t.ID}
+}
+
+// Heads returns the end of every chain on this node.
+func Heads(r state.Reader) (all []Head) {
+	for author, t := range tips.All(r, "") {
+		all = append(all, Head{Author: identity.DID(author), Seq: t.Seq, ID: t.ID})
+	}
+	return all
+}
+
+// Arrivals returns the arrival number of the newest record on this node.
+func Arrivals(r state.Reader) int64 {
+	n, _ := arrivalRow.Get(r, "")
+	return n
+}
+
+// update is one change to the chains.
+type update struct {
+	state.Writer
+	arrivals int64
+}
+
+func (c *Chain) update(change func(*update) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := c.cfg.DB.Update(func(w state.Writer) error {
+		before := Arrivals(w)
+		u := &update{w, before}
+		err := change(u)
+		if u.arrivals != before {
+			arrivalRow.Put(w, "", u.arrivals)
+		}
+		return err
+	})
+	if err == nil {
+		c.Grew.Fire()
+	}
+	return err
+}
+
+// add stores a record that this node has not had before.
+func (u *update) add(id identity.ID, kind string, data []byte, index int64) {
+	u.arrivals++
+	p := place{Kind: kind, Arrival: u.arrivals, Index: index}
+	u.Set(p.key(), data)
+	put(u, placeSpace+id.Raw(), p)
+}
+
+// keep stores a record, or moves one that is here already, so that it arrives only once.
+func (u *update) keep(id identity.ID, kind string, data []byte, index int64) {
+	if p, known := placeOf(u, id); !known {
+		u.add(id, kind, data, index)
+	} else if index != noIndex {
+		p.Index = index
+		put(u, placeSpace+id.Raw(), p)
+	}
+}
+
+// noIndex is the index of a record from a branch that lost.
+const noIndex = -1

@@ -1,0 +1,202 @@
+package chain
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/heads"
+	"github.com/hansa-node/hansa/ledger/state"
+)
+
+// Why a peer's segment was not stored. Only ErrInvalid is the peer's fault.
+var (
+	ErrInvalid = errors.New("invalid segment")
+	// ErrNotYet means that this node's ledger does not, or not yet, let the author write it.
+	ErrNotYet = errors.New("the ledger does not admit the segment")
+	// ErrGap means that earlier segments are missing.
+	ErrGap = errors.New("earlier segments are missing")
+	// ErrFork means that the segment is on another branch than this node's copy.
+	ErrFork = errors.New("the segment is on another branch")
+)
+
+// ErrBadRecord means that a segment was stored without a record that its author should not have signed.
+var ErrBadRecord = errors.New("bad record")
+
+// checked is a segment whose signature and bodies have been checked.
+type checked struct {
+	Segment
+	header heads.Header
+	// kinds has the kind of each leaf whose body came and is good.
+	kinds []string
+	bad   error
+}
+
+func (c *Chain) checkHeader(r state.Reader, s Segment) (heads.Header, Origin, error) {
+	h, err := s.Signed().Unverified()
+	if err != nil || h.Seq < 1 || len(s.Leaves) == 0 || len(s.Leaves) > maxLeaves {
+		return h, Origin{}, fmt.Errorf("%w: malformed", ErrInvalid)
+	}
+	key, known := heads.Signer(r, h.Author, h.Seq)
+	switch canonical, _ := identity.Marshal(h); {
+	case !known:
+		return h, Origin{}, ErrNotYet
+	case !s.Signed().SignedBy(key, heads.SegmentDomain, c.cfg.Federation):
+		return h, Origin{}, fmt.Errorf("%w: %s did not sign it", ErrInvalid, h.Author)
+	case !bytes.Equal(canonical, s.Header) || h.Leaves != leavesHash(s.Leaves):
+		return h, Origin{}, fmt.Errorf("%w: its records are not those that were signed", ErrInvalid)
+	}
+	return h, Origin{c.cfg.Federation, key}, nil
+}
+
+func (c *Chain) check(r state.Reader, s Segment) (checked, error) {
+	h, origin, err := c.checkHeader(r, s)
+	if err != nil {
+		return checked{}, err
+	}
+	out := checked{Segment: s, header: h, kinds: make([]string, len(s.Leaves))}
+	author, _ := governance.MemberOf(r, h.Author)
+	size := 0
+	for i, leaf := range s.Leaves {
+		if size += len(leaf.Data); size > maxSegmentData || checkAudience(leaf.Audience) != nil {
+			return out, fmt.Errorf("%w: too large, or a bad audience", ErrInvalid)
+		}
+		if leaf.Data == nil {
+			continue
+		}
+		if out.kinds[i], err = c.checkBody(leaf, author, origin); errors.Is(err, ErrBadRecord) {
+			out.bad = err
+		} else if err != nil {
+			return out, err
+		}
+	}
+	return out, nil
+}
+
+// checkBody returns the kind of a good record.
+func (c *Chain) checkBody(leaf Leaf, author governance.Member, origin Origin) (string, error) {
+	if identity.Sum(leaf.Data) != leaf.ID {
+		return "", fmt.Errorf("%w: a body does not match its id", ErrInvalid)
+	}
+	name := kindName(leaf.Data)
+	kind, known := c.kinds[name]
+	if !known {
+		kind = opaque
+	}
+	if kind.mode().AtLeast(identity.Contributor) && !author.Wrote {
+		return "", ErrNotYet
+	}
+	record, err := kind.read(leaf.Data, origin)
+	canonical, _ := identity.Canonical(leaf.Data)
+	switch agent := record.Author.Agent(); {
+	case err != nil:
+	case len(leaf.Data) > MaxRecord || !bytes.Equal(canonical, leaf.Data):
+		err = errors.New("it is too large or not canonical")
+	case record.Format != recordFormat || record.Kind != name || !isLabel(name, maxKind) || record.Audience != leaf.Audience:
+		err = errors.New("its format, kind or audience is wrong")
+	case record.Author != author.DID.Actor(agent) || agent != "" && identity.CheckAgentName(agent) != nil:
+		err = errors.New("a node can speak only for itself and its own agents")
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w %s: %w", ErrBadRecord, leaf.ID, err)
+	}
+	return name, nil
+}
+
+// kindName finds the kind near the end of a canonical record, to choose the decoder that then confirms it.
+func kindName(data []byte) string {
+	const key = `,"kind":"`
+	name, _, _ := bytes.Cut(data[min(bytes.LastIndex(data, []byte(key))+len(key), len(data)):], []byte(`"`))
+	return string(name)
+}
+
+// Ingest stores segments from a peer, in order, and returns how many were new.
+// It stops at the first that it cannot take.
+func (c *Chain) Ingest(segments []Segment) (added int, err error) {
+	var bad error
+	for len(segments) > 0 && err == nil {
+		var run []checked
+		err = c.View(func(r state.Reader) error {
+			for leaves, size := 0, 0; len(segments) > 0 && leaves < maxLeaves && size < maxSegmentData/2; segments = segments[1:] {
+				s, err := c.check(r, segments[0])
+				if err != nil {
+					return err
+				}
+				if s.header.Author != c.cfg.Self && !heads.Admits(r, s.header.Author, s.header.Seq) {
+					return ErrNotYet
+				}
+				if s.bad != nil {
+					bad = s.bad
+				}
+				run, leaves, size = append(run, s), leaves+len(s.Leaves), size+s.Size()
+			}
+			return nil
+		})
+		n, storeErr := c.store(run)
+		added, err = added+n, errors.Join(storeErr, err)
+	}
+	return added, errors.Join(err, bad)
+}
+
+func (c *Chain) store(run []checked) (added int, stop error) {
+	if len(run) == 0 {
+		return 0, nil
+	}
+	own := false
+	err := c.update(func(u *update) error {
+		for _, s := range run {
+			var fresh bool
+			if fresh, stop = u.link(s); stop != nil {
+				break
+			}
+			if fresh {
+				added++
+				own = own || s.header.Author == c.cfg.Self
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	if own {
+		c.Wrote.Fire()
+	}
+	return added, stop
+}
+
+// link puts a segment at the end of its author's chain, unless it is there already.
+func (u *update) link(s checked) (fresh bool, err error) {
+	h := s.header
+	end, _ := tips.Get(u, string(h.Author))
+	switch {
+	case h.Seq <= end.Seq:
+		if have, _ := SegmentAt(u, h.Author, h.Seq); have.ID() != s.ID() {
+			return false, ErrFork
+		}
+		return false, nil
+	case h.Seq > end.Seq+1:
+		return false, ErrGap
+	case h.Prev != end.ID:
+		return false, ErrFork
+	}
+	first := end.Tree.Size
+	end.grow(u, h.Author, s.Leaves) // nodes past the end are harmless if the check fails
+	if end.Tree.Head() != h.Tree {
+		return false, fmt.Errorf("%w: its tree is not that of the author's records", ErrInvalid)
+	}
+	for i, leaf := range s.Leaves {
+		switch index := first + int64(i); {
+		case s.kinds[i] != "":
+			u.keep(leaf.ID, s.kinds[i], leaf.Data, index)
+		case leaf.Data == nil && leaf.Audience != Private:
+			put(u, wantKey(h.Author, leaf), position{Seq: h.Seq, Index: index})
+		}
+	}
+	end.Seq, end.ID = h.Seq, s.ID()
+	put(u, segmentKey(h.Author, h.Seq), s.Bare())
+	tips.Put(u, string(h.Author), end)
+	return true, nil
+}

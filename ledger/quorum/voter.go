@@ -1,0 +1,214 @@
+package quorum
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cometbft/cometbft/config"
+	"github.com/cometbft/cometbft/consensus"
+	"github.com/cometbft/cometbft/crypto/ed25519"
+	"github.com/cometbft/cometbft/evidence"
+	"github.com/cometbft/cometbft/p2p"
+	"github.com/cometbft/cometbft/types"
+
+	"github.com/hansa-node/hansa/gossip"
+	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/notify"
+	"github.com/hansa-node/hansa/ledger/state"
+)
+
+// First-round timeouts. Each later round adds its delta, so that slow links still work.
+const (
+	proposeTimeout = time.Second
+	voteTimeout    = 200 * time.Millisecond
+	// absentTimeout replaces both while the proposer is not connected.
+	absentTimeout = time.Millisecond
+)
+
+var errStopped = errors.New("consensus has stopped")
+
+// voter is running consensus.
+type voter struct {
+	engine   *Engine
+	config   *config.ConsensusConfig
+	state    *consensus.State
+	bus      *types.EventBus
+	reactors []p2p.Reactor
+	links    *links
+	own      outbox
+	turn     int // of peerBeyond
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	dead    chan struct{}
+	running sync.WaitGroup
+}
+
+func (e *Engine) startVoting() (err error) {
+	e.applying.Lock()
+	defer e.applying.Unlock()
+	defer catch(&err)
+	current, log := e.view.Load().Copy(), logger{e.cfg.Log}
+	key := &signer{key: ed25519.PrivKey(e.cfg.Key), db: e.cfg.DB}
+	if err := errors.Join(markHeight(e.walFile(), current.LastBlockHeight), e.cfg.DB.View(func(r state.Reader) error {
+		key.last, _ = lastSigned.Get(r, "")
+		return nil
+	})); err != nil {
+		return err
+	}
+	v := &voter{engine: e, config: config.DefaultConsensusConfig(), bus: types.NewEventBus(), dead: make(chan struct{})}
+	v.ctx, v.cancel = context.WithCancel(context.Background())
+	v.config.SetWalFile(e.walFile())
+	v.config.CreateEmptyBlocks, v.config.TimeoutCommit, v.config.SkipTimeoutCommit = false, 0, true
+	v.config.TimeoutProposeDelta, v.config.TimeoutPrevote, v.config.TimeoutPrecommitDelta = proposeTimeout, voteTimeout, voteTimeout
+	v.config.PeerGossipSleepDuration = 25 * time.Millisecond // only the fallback: see outbox
+
+	v.state = consensus.NewState(v.config, current, e.exec, e.blocks, v, e.evidence)
+	v.state.SetLogger(log)
+	v.state.SetPrivValidator(key)
+	reactor := consensus.NewReactor(v.state, false)
+	reactor.SetEventBus(v.bus)
+	e.exec.SetEventBus(types.NopEventBus{}) // nobody listens for blocks
+	v.reactors = []p2p.Reactor{reactor, evidence.NewReactor(e.evidence)}
+	v.links = newLinks(v.reactors, log)
+	if err := v.bus.Start(); err != nil {
+		return err
+	}
+	if err := v.pushOwn(key.key.PubKey().Address()); err != nil {
+		return err
+	}
+	for _, r := range v.reactors {
+		r.SetLogger(log)
+		r.SetSwitch(v.links)
+		if err := r.Start(); err != nil {
+			return err
+		}
+	}
+	v.running.Go(func() {
+		v.state.Wait()
+		close(v.dead)
+		if v.ctx.Err() == nil { // CometBFT swallows its own panics and would leave a zombie
+			e.cfg.Fail(errors.New("consensus stopped on an error that is logged above"))
+		}
+	})
+	v.running.Go(func() { e.cfg.Host.EachPeer(v.ctx, v.dial) })
+	e.voter.Store(v)
+	e.level.Store(true)
+	return nil
+}
+
+// markHeight notes in the write-ahead log that a pulled block is done, or a
+// crash in the next height could not be replayed and a lock would be forgotten.
+func markHeight(file string, height int64) error {
+	wal, err := consensus.NewWAL(file)
+	if err != nil {
+		return err
+	}
+	if err := wal.Start(); err != nil {
+		return err
+	}
+	reader, found, err := wal.SearchForEndHeight(height, &consensus.WALSearchOptions{IgnoreDataCorruptionErrors: true})
+	if found {
+		err = reader.Close()
+	} else if err == nil {
+		err = wal.WriteSync(consensus.EndHeightMessage{Height: height})
+	}
+	err = errors.Join(err, wal.Stop())
+	wal.Wait()
+	return err
+}
+
+func (v *voter) stop() {
+	v.cancel()
+	for _, r := range v.reactors {
+		_ = r.Stop() // fails only if it has stopped already
+	}
+	v.running.Wait()
+	_ = v.bus.Stop()
+}
+
+// TxsAvailable wakes consensus. CometBFT asks for it before each step, on the one
+// goroutine that reads the timeouts, so this is also where they can be changed.
+func (v *voter) TxsAvailable() <-chan struct{} {
+	v.config.TimeoutPropose, v.config.TimeoutPrecommit = proposeTimeout, voteTimeout
+	if p := v.engine.view.Load().proposer; p != v.engine.cfg.Host.Self() && !v.links.peers.Has(p2p.ID(p)) {
+		v.config.TimeoutPropose, v.config.TimeoutPrecommit = absentTimeout, absentTimeout
+	}
+	return v.engine.wake
+}
+
+func (v *voter) ingest(block consensus.IngestCandidate) error {
+	done := make(chan error, 1)
+	go func() { done <- v.state.IngestVerifiedBlock(block) }()
+	select {
+	case err := <-done:
+		return err
+	case <-v.dead:
+		return errStopped
+	}
+}
+
+// peerBeyond returns some validator that has committed that height.
+func (v *voter) peerBeyond(height int64) (identity.DID, bool) {
+	var ahead []identity.DID
+	for _, l := range v.links.all() {
+		if l.state.GetHeight() > height+1 {
+			ahead = append(ahead, identity.DID(l.id))
+		}
+	}
+	if len(ahead) == 0 {
+		// A validator that slept through a change of the set has no links to go by.
+		if v.links.peers.Size() > 0 && v.engine.Quorate() {
+			return "", false
+		}
+		ahead = v.engine.cfg.Host.Peers()
+	}
+	if len(ahead) == 0 {
+		return "", false
+	}
+	v.turn++
+	slices.Sort(ahead)
+	return ahead[v.turn%len(ahead)], true
+}
+
+// linked reports whether consensus should run between this node and a peer.
+func (v *voter) linked(peer identity.DID) bool {
+	seated := v.engine.Validators()
+	return slices.Contains(seated, peer) && slices.Contains(seated, v.engine.cfg.Host.Self())
+}
+
+// dial keeps a link open to a connected peer while both are validators. The lower DID opens it.
+func (v *voter) dial(ctx context.Context, peer identity.DID) {
+	host := v.engine.cfg.Host
+	if host.Self() > peer {
+		return
+	}
+	for v.engine.advanced.Until(ctx, func() (bool, error) { return v.linked(peer), nil }) == nil {
+		if s, err := host.Open(ctx, peer, linkProtocol); err == nil {
+			if _, err := s.Read(0); err == nil {
+				v.run(ctx, peer, s)
+			}
+			s.Cut()
+			s.Close()
+		}
+		if !notify.Wait(ctx, nil, 25*time.Millisecond) {
+			return
+		}
+	}
+}
+
+func (e *Engine) acceptLink(ctx context.Context, peer identity.DID, s *gossip.Stream) error {
+	v := e.voter.Load()
+	if v == nil || !v.linked(peer) {
+		return errors.New("not voting with this peer")
+	}
+	s.Queue(nil) // says yes
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	v.run(ctx, peer, s)
+	return nil
+}

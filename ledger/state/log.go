@@ -1,0 +1,174 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/merkle"
+	"github.com/hansa-node/hansa/ledger/refusal"
+)
+
+// Entry is a leaf of the ledger's log, hashed in its RFC 8785 form. The fields
+// stand in that form's order, which saves sorting them.
+type Entry[T any] struct {
+	Actor  identity.Actor `json:"actor,omitzero"`
+	Height int64          `json:"height"`
+	Kind   string         `json:"kind"`
+	Op     identity.ID    `json:"op"`
+	// Refused is the refusal's code, if the operation was refused.
+	Refused string `json:"refused,omitzero"`
+	// Request tells a repeat from another request under the same idempotency key.
+	Request []byte    `json:"request,omitempty"`
+	Result  T         `json:"result,omitzero"`
+	Time    time.Time `json:"time"`
+}
+
+// Result is a log entry, with the refusal's wording, which is not hashed.
+type Result struct {
+	Entry   []byte         `cbor:"1,keyasint"`
+	Refusal *refusal.Error `cbor:"2,keyasint,omitempty"`
+}
+
+func encodeEntry[T any](tx *Tx, e Entry[T]) []byte {
+	e.Actor, e.Height, e.Op, e.Time = tx.Actor, tx.Height, tx.Op, tx.Time
+	raw, err := json.Marshal(&e, encoding)
+	if err == nil {
+		err = (*jsontext.Value)(&raw).Canonicalize()
+	}
+	if err != nil {
+		panic(fmt.Errorf("encode %s entry: %w", e.Kind, err))
+	}
+	return raw
+}
+
+// Entries are stored in runs, under the index of each run's last entry.
+const (
+	runSpace     = IndexSpace + "log/"
+	nodeSpace    = IndexSpace + "log-node/"
+	opSpace      = IndexSpace + "op/"
+	subjectSpace = IndexSpace + "subject/"
+	runBytes     = 24 << 10
+)
+
+type logWriter struct {
+	tree   merkle.Tree
+	run    []Result
+	bytes  int
+	writes []Write
+}
+
+func (l *logWriter) append(r Result) {
+	l.tree.Append(r.Entry, func(n merkle.Node, h merkle.Hash) {
+		l.writes = append(l.writes, Write{nodeSpace + n.Key(), h[:]})
+	})
+	l.run, l.bytes = append(l.run, r), l.bytes+len(r.Entry)
+	if l.bytes >= runBytes {
+		l.flush()
+	}
+}
+
+func (l *logWriter) flush() {
+	if len(l.run) == 0 {
+		return
+	}
+	raw, err := cbor.Marshal(l.run)
+	if err != nil {
+		panic(Fault{err})
+	}
+	l.writes = append(l.writes, Write{runSpace + Seq(l.tree.Size-1), raw})
+	l.run, l.bytes = l.run[:0], 0
+}
+
+// record logs an operation's result and then the events that it emitted.
+func (tx *Tx) record(r Result) {
+	pointTo := func(key string) { tx.Set(key, binary.AppendVarint(nil, tx.LogIndex())) }
+	if r.Entry != nil {
+		pointTo(opSpace + tx.Op.Raw())
+		for _, subject := range tx.subjects {
+			pointTo(subjectSpace + subject)
+		}
+		tx.log.append(r)
+	}
+	for _, e := range tx.events {
+		if e.subject != "" {
+			pointTo(subjectSpace + e.subject)
+		}
+		tx.log.append(Result{Entry: e.entry})
+	}
+	tx.undo, tx.events, tx.subjects = tx.undo[:0], nil, nil
+}
+
+func logIndex(r Reader, key string) (int64, bool) {
+	raw, ok := r.Get(key)
+	index, _ := binary.Varint(raw)
+	return index, ok
+}
+
+// OpIndex returns the place in the log of a committed operation.
+func OpIndex(r Reader, op identity.ID) (int64, bool) { return logIndex(r, opSpace+op.Raw()) }
+
+// SubjectIndex returns the place in the log of the newest entry about id.
+func SubjectIndex(r Reader, id string) (int64, bool) { return logIndex(r, subjectSpace+id) }
+
+// Log yields committed entries in order, with their indexes, starting at from.
+func Log(r Reader, from int64) iter.Seq2[int64, Result] {
+	return func(yield func(int64, Result) bool) {
+		for key, raw := range r.Scan(Range{Prefix: runSpace, From: Seq(from)}) {
+			var run []Result
+			if err := cbor.Unmarshal(raw, &run); err != nil {
+				panic(Fault{fmt.Errorf("decode %s: %w", key, err)})
+			}
+			last, _ := ParseSeq(strings.TrimPrefix(key, runSpace))
+			for i, result := range run {
+				if index := last + 1 - int64(len(run)-i); index >= from && !yield(index, result) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// LogAt returns one committed entry.
+func LogAt(r Reader, index int64) (Result, bool) {
+	for at, result := range Log(r, index) {
+		return result, at == index
+	}
+	return Result{}, false
+}
+
+// LogTree reads the log as a Merkle tree.
+func LogTree(r Reader) merkle.Source {
+	return merkle.Source{
+		Kept: func(n merkle.Node) (h merkle.Hash, ok bool) {
+			raw, _ := r.Get(nodeSpace + n.Key())
+			ok = copy(h[:], raw) == len(h)
+			return h, ok
+		},
+		Leaves: func(from, count int64) (leaves [][]byte) {
+			for _, result := range Log(r, from) {
+				if leaves = append(leaves, result.Entry); int64(len(leaves)) == count {
+					break
+				}
+			}
+			return leaves
+		},
+	}
+}
+
+// SameLogRun reports whether two values of one key are the same run of log
+// entries. The wording of their refusals may differ, as it may between releases.
+func SameLogRun(key string, a, b []byte) bool {
+	var runA, runB []Result
+	return strings.HasPrefix(key, runSpace) && cbor.Unmarshal(a, &runA) == nil && cbor.Unmarshal(b, &runB) == nil &&
+		slices.EqualFunc(runA, runB, func(x, y Result) bool { return bytes.Equal(x.Entry, y.Entry) })
+}

@@ -1,0 +1,178 @@
+// Package store is a node's one Badger database, set up so that a write which
+// returned would survive a power cut and a damaged value is never returned.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/hansa-node/hansa/ledger/state"
+)
+
+// Format is the version of the stored layout.
+const Format = 1
+
+// ErrLocked means that another process has the store open.
+var ErrLocked = errors.New("another process is using this data")
+
+var formatRow = state.NewLocal[int]("format")
+
+// DB is an open store. It is safe for concurrent use. Updates are not checked
+// against each other: give each key one writer, or lock around the update.
+type DB struct {
+	badger *badger.DB
+	dir    *os.File
+
+	dirMu     sync.Mutex
+	dirSynced time.Time
+}
+
+// Open opens the store in dir, and makes it if there is none.
+func Open(dir string, log *slog.Logger) (*DB, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	opts := badger.DefaultOptions(dir).WithLogger(badgerLog{log}).
+		WithSyncWrites(true).WithDetectConflicts(false).WithMetricsEnabled(false).
+		WithChecksumVerificationMode(options.OnBlockRead).WithVerifyValueChecksum(true).
+		WithMemTableSize(32 << 20).WithNumMemtables(2).WithNumCompactors(2).
+		WithValueThreshold(64 << 10).WithValueLogFileSize(64 << 20).
+		WithBlockCacheSize(16 << 20).WithIndexCacheSize(0)
+	b, err := badger.Open(opts)
+	if err != nil && strings.Contains(err.Error(), "Cannot acquire directory lock") {
+		return nil, fmt.Errorf("%s: %w", dir, ErrLocked)
+	}
+	if err != nil && removeEmptyLogs(dir) {
+		b, err = badger.Open(opts)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	db := &DB{badger: b}
+	if db.dir, err = os.Open(dir); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	if err := db.Update(checkFormat); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.Close())
+	}
+	return db, nil
+}
+
+// removeEmptyLogs clears what a crash leaves between making a log file and
+// sizing it. Badger fails on each such file in turn, and sizes it as it fails.
+func removeEmptyLogs(dir string) (worthRetry bool) {
+	for _, pattern := range []string{"*.mem", "*.vlog"} {
+		names, _ := fs.Glob(os.DirFS(dir), pattern)
+		for _, name := range names {
+			worthRetry = true
+			path := filepath.Join(dir, name)
+			if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+				_ = os.Remove(path) // if it stays, the retry reports it
+			}
+		}
+	}
+	return worthRetry
+}
+
+func checkFormat(w state.Writer) error {
+	format, ok := formatRow.Get(w, "")
+	if !ok {
+		formatRow.Put(w, "", Format)
+	} else if format != Format {
+		return fmt.Errorf("the data has format %d and this release reads format %d; run a newer release", format, Format)
+	}
+	return nil
+}
+
+// Close closes the store.
+func (db *DB) Close() error { return errors.Join(db.badger.Close(), db.dir.Close()) }
+
+// Snapshot returns a view of the store as it is now. The caller must close it.
+func (db *DB) Snapshot() *Txn { return &Txn{db.badger.NewTransaction(false)} }
+
+// View calls read with a consistent view.
+func (db *DB) View(read func(state.Reader) error) (err error) {
+	txn := db.Snapshot()
+	defer txn.Close()
+	defer Catch(&err)
+	return read(txn)
+}
+
+// Update applies change's writes together, and returns once they are on disk.
+func (db *DB) Update(change func(state.Writer) error) (err error) {
+	txn := &Txn{db.badger.NewTransaction(true)}
+	defer txn.Close()
+	defer Catch(&err)
+	if err := change(txn); err != nil {
+		return err
+	}
+	if err := txn.badger.Commit(); err != nil {
+		return state.Fault{Err: err}
+	}
+	return db.syncDir()
+}
+
+// Apply stores writes as Update does.
+func (db *DB) Apply(writes []state.Write) error {
+	return db.Update(func(w state.Writer) error {
+		for _, write := range writes {
+			if write.Value == nil {
+				w.Delete(write.Key)
+			} else {
+				w.Set(write.Key, write.Value)
+			}
+		}
+		return nil
+	})
+}
+
+// syncDir makes a new write-ahead log's name durable, which Badger leaves undone.
+func (db *DB) syncDir() error {
+	db.dirMu.Lock()
+	defer db.dirMu.Unlock()
+	info, err := db.dir.Stat()
+	if err != nil || info.ModTime().Equal(db.dirSynced) {
+		return err
+	}
+	if err := db.dir.Sync(); err != nil {
+		return err
+	}
+	// File times are coarse: a second change may yet get this same time.
+	if time.Since(info.ModTime()) > 20*time.Millisecond {
+		db.dirSynced = info.ModTime()
+	}
+	return nil
+}
+
+// CheckSums reads every table and checks it against its checksums.
+func (db *DB) CheckSums() error { return db.badger.VerifyChecksum() }
+
+// Catch, when deferred, turns a [state.Fault] panic into an error.
+func Catch(err *error) {
+	switch p := recover().(type) {
+	case nil:
+	case state.Fault:
+		*err = p
+	default:
+		panic(p)
+	}
+}
+
+type badgerLog struct{ log *slog.Logger }
+
+func (l badgerLog) Errorf(format string, args ...any) {
+	l.log.Error("store: " + strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
+func (badgerLog) Warningf(string, ...any) {}
+func (badgerLog) Infof(string, ...any)    {}
+func (badgerLog) Debugf(string, ...any)   {}

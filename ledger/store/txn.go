@@ -1,0 +1,66 @@
+package store
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/hansa-node/hansa/ledger/state"
+)
+
+// Txn is a view of the store. It implements [state.Writer] inside [DB.Update],
+// and [state.Reader] elsewhere.
+type Txn struct{ badger *badger.Txn }
+
+// Close releases the view.
+func (t *Txn) Close() { t.badger.Discard() }
+
+// Get implements [state.Reader].
+func (t *Txn) Get(key string) ([]byte, bool) {
+	item, err := t.badger.Get([]byte(key))
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil, false
+	}
+	must(err)
+	return value(item), true
+}
+
+// Scan implements [state.Reader].
+func (t *Txn) Scan(span state.Range) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		it := t.badger.NewIterator(badger.IteratorOptions{Prefix: []byte(span.Prefix), Reverse: span.Reverse})
+		defer it.Close()
+		start := span.Prefix + span.From
+		if span.Reverse && span.From == "" {
+			start += "\xff\xff\xff\xff\xff\xff\xff\xff"
+		}
+		for it.Seek([]byte(start)); it.Valid(); it.Next() {
+			if !yield(string(it.Item().Key()), value(it.Item())) {
+				return
+			}
+		}
+	}
+}
+
+// Set implements [state.Writer]. The value must not be empty.
+func (t *Txn) Set(key string, value []byte) { must(t.badger.Set([]byte(key), value)) }
+
+// Delete implements [state.Writer].
+func (t *Txn) Delete(key string) { must(t.badger.Delete([]byte(key))) }
+
+func value(item *badger.Item) []byte {
+	raw, err := item.ValueCopy(nil)
+	must(err)
+	if len(raw) == 0 {
+		// Badger only logs a failed read of its value log, and returns nothing.
+		must(errors.New("a stored value cannot be read"))
+	}
+	return raw
+}
+
+func must(err error) {
+	if err != nil {
+		panic(state.Fault{Err: err})
+	}
+}
