@@ -75,17 +75,8 @@ func (h *Host) startAddressBook() error {
 	return nil
 }
 
-// Give remembers addresses at which to dial a peer, besides those that it announces.
-func (h *Host) Give(did identity.DID, addrs []string) error {
-	h.book.mu.Lock()
-	defer h.book.mu.Unlock()
-	defer h.Changed.Fire()
-	h.book.given[did] = addrs
-	return h.cfg.DB.Update(func(w state.Writer) error {
-		givenAddrs.Put(w, string(did), addrs)
-		return nil
-	})
-}
+// Give stores addresses at which a host that is started later dials a peer, besides those that it announces.
+func Give(w state.Writer, did identity.DID, addrs []string) { givenAddrs.Put(w, string(did), addrs) }
 
 // AddrsOf returns the addresses at which a peer is dialled.
 func (h *Host) AddrsOf(did identity.DID) []string {

@@ -156,8 +156,10 @@ func (p RPC[Q, A]) server(answer func(context.Context, identity.DID, Q) (A, erro
 		if err == nil {
 			out.Answer, err = answer(ctx, from, question)
 		}
-		if err != nil && !errors.As(err, &out.Refusal) {
-			out.Refusal = refusal.Unavailable.New("peer_failed", "the peer could not answer")
+		if err != nil {
+			if out = (reply[A]{}); !errors.As(err, &out.Refusal) {
+				out.Refusal = refusal.Unavailable.New("peer_failed", "the peer could not answer")
+			}
 		}
 		return errors.Join(err, Send(s, out))
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
@@ -42,6 +43,22 @@ func DefaultParams() Params {
 		Quota:         state.Quota{Burst: 1 << 30, PerHour: 64 << 20},
 		ObserverQuota: state.Quota{Burst: 4 << 20, PerHour: 256 << 10},
 	}
+}
+
+// Check refuses parameters that a federation could not run by.
+func (p Params) Check() error {
+	if p.VoteSeconds < 1 || p.VoteSeconds > 365*24*3600 {
+		return refusal.Field("vote_seconds", "must be from a second to a year")
+	}
+	if p.MaxMembers < 1 || p.MaxMembers > 1024 {
+		return refusal.Field("max_members", "must be from 1 to 1024")
+	}
+	for _, q := range []state.Quota{p.Quota, p.ObserverQuota} {
+		if q.Burst < 2*state.MaxBatchBytes || q.Burst > 1<<40 || q.PerHour < 4096 || q.PerHour > 1<<40 {
+			return refusal.Field("quota", "must have a burst of 1 MiB to 1 TiB, and refill at 4 KiB to 1 TiB an hour")
+		}
+	}
+	return nil
 }
 
 // ConstitutionHash returns the form in which handshakes and the genesis name a text.

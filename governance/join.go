@@ -50,6 +50,11 @@ type Application struct {
 
 var usedInvites = state.NewTable[identity.DID]("invite")
 
+// ErrInviteUsed refuses an invite that has admitted a node already.
+func ErrInviteUsed() error {
+	return refusal.Forbidden.New("invite_used", "the invite has already been used; ask for another")
+}
+
 // Check returns the application's grant if it admits the node at that time.
 func (a Application) Check(r state.Reader, federation identity.ID, at time.Time) (Grant, error) {
 	g, err := a.Grant.Unverified()
@@ -62,7 +67,7 @@ func (a Application) Check(r state.Reader, federation identity.ID, at time.Time)
 	case !g.Key.Verify(AdmissionDomain, federation, []byte(a.Claim.DID), a.Admission):
 		return g, refusal.Forbidden.New("invite_wrong", "the invite is wrong: its key did not sign this node's DID")
 	case usedInvites.Has(r, g.Key.String()):
-		return g, refusal.Forbidden.New("invite_used", "the invite has already been used; ask for another")
+		return g, ErrInviteUsed()
 	case at.After(g.Expires):
 		return g, refusal.Forbidden.New("invite_expired", "the invite expired at %s; ask for another", g.Expires.Format(time.RFC3339))
 	}

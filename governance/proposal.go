@@ -18,6 +18,9 @@ const (
 	MaxText  = 32 << 10
 )
 
+// ProposalPrefix starts a proposal's id; the rest is the id of the operation that opened it.
+const ProposalPrefix = "prop_"
+
 // ProposalState is how far a proposal has got.
 type ProposalState string
 
@@ -141,7 +144,7 @@ var Propose = &state.Op[Motion, Proposal]{
 			return Proposal{}, refused
 		}
 		p := Proposal{
-			ID: "prop_" + tx.Op.String(), Motion: m, Proposer: tx.Actor, State: Open,
+			ID: ProposalPrefix + tx.Op.String(), Motion: m, Proposer: tx.Actor, State: Open,
 			Electorate: Governors(tx), OpenedAt: tx.Time,
 		}
 		p.Needed = k.threshold.of(len(p.Electorate))

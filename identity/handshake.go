@@ -61,7 +61,7 @@ type Handshake struct {
 	Policy           Policy         `json:"policy_envelope"`
 	ConstitutionHash string         `json:"constitution_hash"`
 	Signature        Signature      `json:"signature,omitzero"`
-	Extensions       jsontext.Value `json:",embed"`
+	Extra            jsontext.Value `json:",embed"`
 }
 
 var (

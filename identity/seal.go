@@ -1,8 +1,13 @@
 package identity
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/ecdh"
 	"crypto/hpke"
+	"crypto/rand"
+	"errors"
+	"slices"
 )
 
 // SealingKey is an X25519 public key that data can be encrypted to.
@@ -38,3 +43,69 @@ func (k OpeningKey) Open(context string, sealed []byte) ([]byte, error) {
 }
 
 func sealInfo(context string) []byte { return []byte("hansa/seal/1\n" + context) }
+
+// Box is data that only some nodes can read: encrypted once, under a key that is sealed to each.
+type Box struct {
+	Keys []BoxKey `json:"keys"`
+	Data []byte   `json:"data"`
+}
+
+// BoxKey is a box's key, sealed to one node's sealing key of the time.
+type BoxKey struct {
+	To  SealingKey `json:"to"`
+	Key []byte     `json:"key"`
+}
+
+// ErrNotRecipient means that a box was not sealed to the key.
+var ErrNotRecipient = errors.New("this node is not a recipient")
+
+// NewBox encrypts plaintext for each of some keys. It opens only with the same context.
+func NewBox(context string, plaintext []byte, to ...SealingKey) (Box, error) {
+	var key [32]byte
+	rand.Read(key[:])
+	aead, err := boxCipher(key[:])
+	if err != nil {
+		return Box{}, err
+	}
+	box := Box{Data: aead.Seal(nil, nil, plaintext, sealInfo(context))}
+	for _, recipient := range to {
+		if slices.ContainsFunc(box.Keys, func(k BoxKey) bool { return k.To == recipient }) {
+			continue
+		}
+		sealed, err := Seal(recipient, box.keyContext(context), key[:])
+		if err != nil {
+			return Box{}, err
+		}
+		box.Keys = append(box.Keys, BoxKey{recipient, sealed})
+	}
+	return box, nil
+}
+
+// keyContext binds a sealed key to the data, so that no recipient can swap the data.
+func (b Box) keyContext(context string) string { return context + "\n" + Sum(b.Data).String() }
+
+// OpenBox decrypts a box that was sealed to this node.
+func (s Secrets) OpenBox(context string, box Box) ([]byte, error) {
+	own := s.Sealing.Public()
+	i := slices.IndexFunc(box.Keys, func(k BoxKey) bool { return k.To == own })
+	if i < 0 {
+		return nil, ErrNotRecipient
+	}
+	key, err := s.Sealing.Open(box.keyContext(context), box.Keys[i].Key)
+	if err != nil {
+		return nil, err
+	}
+	aead, err := boxCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return aead.Open(nil, nil, box.Data, sealInfo(context))
+}
+
+func boxCipher(key []byte) (cipher.AEAD, error) {
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/client"
+	"github.com/hansa-node/hansa/node/config"
+)
+
+type globals struct {
+	Home string `env:"HANSA_HOME" default:"~/.hansa" type:"path" placeholder:"DIR" help:"The node's folder."`
+	URL  string `env:"HANSA_URL" placeholder:"URL" help:"The node's API, if it is not the one in --home. The token is then HANSA_TOKEN."`
+	JSON bool   `help:"Print JSON."`
+}
+
+// env is what a command runs with.
+type env struct {
+	context.Context
+	globals
+	stdout, stderr io.Writer
+}
+
+func (e *env) home() config.Home { return config.Home(e.Home) }
+
+func (e *env) apiURL() (string, error) {
+	if e.URL != "" {
+		return e.URL, nil
+	}
+	url, err := e.home().ReadLine(config.URLFile)
+	if err != nil {
+		return "", fmt.Errorf("no node is running in %s; start one with `hansa start`, or name another with --home", e.Home)
+	}
+	return url, nil
+}
+
+// client speaks with HANSA_TOKEN if that is set, and otherwise as the operator of
+// the node in the home. The operator's token is never sent to another --url.
+func (e *env) client() (*client.Client, error) {
+	url, err := e.apiURL()
+	token := os.Getenv("HANSA_TOKEN")
+	switch {
+	case err != nil || token != "":
+	case e.URL != "":
+		err = errors.New("--url needs a token of that node in HANSA_TOKEN")
+	default:
+		token, err = e.home().ReadLine(config.TokenFile)
+	}
+	return client.New(url, token), err
+}
+
+// call performs an action on the node.
+func call[In, Out any](e *env, action api.Action[In, Out], in In) (out Out, err error) {
+	c, err := e.client()
+	if err != nil {
+		return out, err
+	}
+	out, err = client.Call(e, c, action, in)
+	if errors.As(err, new(*net.OpError)) {
+		err = fmt.Errorf("cannot reach the node at %s; is `hansa start` running?", c.URL)
+	}
+	return out, err
+}
+
+// show performs an action and prints its output.
+func show[In, Out any](e *env, action api.Action[In, Out], in In, forPeople func(*page, Out)) error {
+	out, err := call(e, action, in)
+	if err != nil {
+		return err
+	}
+	return emit(e, out, forPeople)
+}
+
+// report prints an error, and also gives it as JSON to a caller who asked for that.
+func (e *env) report(err error) {
+	failure := api.Failure{Error: err.Error(), Code: cmp.Or(client.Code(err), "failed")}
+	if refused, ok := errors.AsType[*client.Error](err); ok && refused.Code == api.CodePending {
+		failure.OperationID = refused.OperationID
+		failure.Error = "there is no quorum at present. The operation is stored and will commit when there is; do not repeat it. Follow it with `hansa operation " + refused.OperationID + "`"
+	}
+	if fmt.Fprintln(e.stderr, "hansa:", plain(failure.Error)); e.JSON {
+		_ = printJSON(e.stdout, failure)
+	}
+}
+
+// readFile reads a file, or standard input for "-", and refuses one over limit.
+func readFile(name string, limit int64) ([]byte, error) {
+	in := os.Stdin
+	if name != "-" {
+		var err error
+		if in, err = os.Open(name); err != nil {
+			return nil, err
+		}
+		defer in.Close()
+	}
+	data, err := io.ReadAll(io.LimitReader(in, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d bytes", name, limit)
+	}
+	return data, err
+}
+
+// readText is readFile for text, which may be UTF-8 or UTF-16 with a byte order mark.
+func readText(name string, limit int64) ([]byte, error) {
+	data, err := readFile(name, limit)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/node/api"
+)
+
+type inviteCmd struct {
+	Mode    identity.Mode `default:"contributor" enum:"observer,contributor" help:"observer or contributor. A governor needs a vote."`
+	Scopes  []string      `help:"The shared memory that it may read: public, consortium. The default is all that the mode allows."`
+	Expires time.Duration `default:"24h" help:"How long the invite can be used."`
+}
+
+func (c *inviteCmd) Run(e *env) error {
+	if c.Expires < time.Second {
+		return fmt.Errorf("--expires must be at least a second, not %s", c.Expires)
+	}
+	terms := api.InviteTerms{Mode: c.Mode, Scopes: c.Scopes, TTLSeconds: int64(c.Expires / time.Second)}
+	return show(e, api.CreateInvite, terms, func(p *page, invite api.Invite) {
+		// Only the invite goes to standard output, so that $(hansa invite) works.
+		fmt.Fprintf(e.stderr, "This admits one %s, until %s. Keep it secret. Use it with `hansa start --invite TEXT`.\n",
+			invite.Mode, invite.ExpiresAt.Local().Format(time.DateTime))
+		if !slices.ContainsFunc(invite.Addrs, func(a string) bool { return !strings.HasPrefix(a, "/ip4/127.") && !strings.HasPrefix(a, "/ip6/::1/") }) {
+			fmt.Fprintln(e.stderr, "It works only on this machine. For others, restart this node with --listen /ip4/0.0.0.0/tcp/7421.")
+		}
+		p.line("%s", invite.Invite)
+	})
+}
+
+type membersCmd struct{}
+
+func (membersCmd) Run(e *env) error {
+	return show(e, api.ListNodes, api.None{}, func(p *page, list api.List[api.Member]) {
+		p.row("DID", "MODE", "STATUS", "CONNECTED", "OPERATOR")
+		for _, m := range list.Items {
+			status := string(m.Status)
+			if m.Suspended {
+				status = "suspended"
+			} else if m.Elected {
+				status = "elected"
+			}
+			p.row(m.DID, m.Mode, status, yesNo(m.Connected), m.Name)
+		}
+	})
+}
+
+type proposeCmd struct {
+	Text  proposeTextCmd  `cmd:"" help:"Propose a text, which changes nothing by itself."`
+	Mode  proposeModeCmd  `cmd:"" help:"Propose another mode for a node, such as governor."`
+	Expel proposeExpelCmd `cmd:"" help:"Propose to expel a node."`
+}
+
+type proposeTextCmd struct {
+	Title string `arg:"" help:"What is proposed. Every member can read it for ever."`
+	Text  string `help:"The proposal in full."`
+}
+
+func (c *proposeTextCmd) Run(e *env) error {
+	return show(e, api.Propose, governance.Motion{Kind: governance.KindText, Title: c.Title, Text: c.Text}, printProposal)
+}
+
+type proposeModeCmd struct {
+	Node string        `arg:"" help:"The node's DID."`
+	Mode identity.Mode `arg:"" enum:"observer,contributor,governor" help:"observer, contributor or governor."`
+}
+
+func (c *proposeModeCmd) Run(e *env) error {
+	did, err := identity.ParseDID(c.Node)
+	if err != nil {
+		return err
+	}
+	return proposeChange(e, governance.KindMode, "Change a node's mode to "+string(c.Mode), governance.ModeChange{Node: did, Mode: c.Mode})
+}
+
+type proposeExpelCmd struct {
+	Node string `arg:"" help:"The node's DID."`
+}
+
+func (c *proposeExpelCmd) Run(e *env) error {
+	did, err := identity.ParseDID(c.Node)
+	if err != nil {
+		return err
+	}
+	return proposeChange(e, governance.KindExpel, "Expel a node", governance.Expulsion{Node: did})
+}
+
+func proposeChange[T any](e *env, kind, title string, change T) error {
+	doc, err := identity.Marshal(change)
+	if err != nil {
+		return err
+	}
+	return show(e, api.Propose, governance.Motion{Kind: kind, Title: title, Change: doc}, printProposal)
+}
+
+func printProposal(p *page, proposal governance.Proposal) {
+	p.line("%s is %s, with %s of the %s yes votes that it needs.", proposal.ID, strings.TrimSpace(string(proposal.State)+" "+proposal.Reason),
+		proposal.Count(governance.Yes), proposal.Needed)
+	if proposal.State == governance.Open {
+		p.line("Governors vote with `hansa vote %s yes`.", proposal.ID)
+	}
+}
+
+type voteCmd struct {
+	Proposal string            `arg:"" help:"The proposal's id."`
+	Choice   governance.Choice `arg:"" enum:"yes,no,abstain" help:"yes, no or abstain."`
+}
+
+func (c *voteCmd) Run(e *env) error {
+	return show(e, api.Vote, governance.Casting{ProposalID: c.Proposal, Choice: c.Choice}, printProposal)
+}
+
+// paging is the flags of a list.
+type paging struct {
+	Limit  int    `default:"50" help:"How many to show."`
+	Cursor string `help:"The next_cursor of the page before."`
+}
+
+type proposalsCmd struct{ paging }
+
+func (c *proposalsCmd) Run(e *env) error {
+	return show(e, api.ListProposals, api.Paging(c.paging), func(p *page, list api.Page[governance.Proposal]) {
+		p.row("ID", "KIND", "STATE", "YES", "TITLE")
+		for _, item := range list.Items {
+			p.row(item.ID, item.Kind, item.State, fmt.Sprintf("%d/%d", item.Count(governance.Yes), item.Needed), item.Title)
+		}
+	})
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/hansa-node/hansa/node/api"
+)
+
+type statusCmd struct{}
+
+func (statusCmd) Run(e *env) error {
+	return show(e, api.GetStatus, api.None{}, func(p *page, s api.Status) {
+		p.row("Node", s.DID)
+		p.row("Federation", s.Federation)
+		p.row("Mode", s.Mode)
+		p.row("Peers", s.Peers)
+		p.row("Ledger", fmt.Sprintf("height %d, %d entries, %s", s.Ledger.Height, s.Ledger.Entries, s.Ledger.AppHash))
+		p.row("Governors", fmt.Sprintf("%d, of which %d may fail", s.Ledger.Governors, s.Ledger.Tolerates))
+		p.row("Quorum", yesNo(s.Ledger.Quorum))
+		p.row("Pending", s.Ledger.Pending)
+	})
+}
+
+type agentCmd struct {
+	Add    agentAddCmd    `cmd:"" help:"Add an agent, and print its DID and token."`
+	List   agentListCmd   `cmd:"" default:"1" help:"List the agents."`
+	Revoke agentRevokeCmd `cmd:"" help:"Stop an agent's token from working."`
+}
+
+type agentAddCmd struct {
+	Name string `arg:"" help:"1 to 64 of a-z, 0-9, '.', '_' and '-'."`
+}
+
+func (c *agentAddCmd) Run(e *env) error {
+	return show(e, api.AddAgent, api.AgentRef{Name: c.Name}, func(p *page, a api.AgentInfo) {
+		p.row("DID", a.DID)
+		p.row("Token", a.Token)
+		p.line("\nThe token is shown once. The agent sends it as `Authorization: Bearer TOKEN`.")
+	})
+}
+
+type agentListCmd struct{}
+
+func (agentListCmd) Run(e *env) error {
+	return show(e, api.ListAgents, api.None{}, func(p *page, list api.List[api.AgentInfo]) {
+		p.row("NAME", "ADDED", "REVOKED", "DID")
+		for _, a := range list.Items {
+			p.row(a.Name, a.CreatedAt, a.RevokedAt, a.DID)
+		}
+	})
+}
+
+type agentRevokeCmd struct {
+	Name string `arg:"" help:"The agent."`
+}
+
+func (c *agentRevokeCmd) Run(e *env) error {
+	return show(e, api.RevokeAgent, api.AgentRef{Name: c.Name}, func(p *page, a api.AgentInfo) {
+		p.line("The token of %s no longer works. What it wrote stays on record.", a.Name)
+	})
+}
+
+type inboxCmd struct {
+	List    inboxListCmd    `cmd:"" default:"1" help:"List what waits."`
+	Approve inboxApproveCmd `cmd:"" help:"Approve an item."`
+	Refuse  inboxRefuseCmd  `cmd:"" help:"Refuse an item."`
+}
+
+type inboxListCmd struct{}
+
+func (inboxListCmd) Run(e *env) error {
+	return show(e, api.ListInbox, api.None{}, func(p *page, list api.List[api.InboxItem]) {
+		if len(list.Items) == 0 {
+			p.line("Nothing waits for you.")
+			return
+		}
+		p.row("ID", "KIND", "SINCE", "WHAT")
+		for _, item := range list.Items {
+			p.row(item.ID, item.Kind, item.Since, item.Title)
+		}
+		p.line("\nAnswer with `hansa inbox approve ID` or `hansa inbox refuse ID`.")
+	})
+}
+
+type inboxAnswer struct {
+	ID     string `arg:"" help:"The item."`
+	Reason string `help:"Why."`
+}
+
+func (a inboxAnswer) send(e *env, approve bool) error {
+	return show(e, api.AnswerInbox, api.InboxAnswer{ID: a.ID, Approve: &approve, Reason: a.Reason}, func(p *page, o api.InboxOutcome) {
+		p.line("%s", o.Outcome)
+	})
+}
+
+type (
+	inboxApproveCmd struct{ inboxAnswer }
+	inboxRefuseCmd  struct{ inboxAnswer }
+)
+
+func (c *inboxApproveCmd) Run(e *env) error { return c.send(e, true) }
+func (c *inboxRefuseCmd) Run(e *env) error  { return c.send(e, false) }

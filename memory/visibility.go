@@ -1,0 +1,40 @@
+package memory
+
+import (
+	"slices"
+
+	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/chain"
+	"github.com/hansa-node/hansa/ledger/refusal"
+	"github.com/hansa-node/hansa/ledger/state"
+)
+
+// Visibility says who ever receives a record's body. It is the record's audience.
+type Visibility = chain.Audience
+
+// Consortium is for governors, and contributors whose scopes include it. It is the default.
+const Consortium Visibility = governance.ScopeConsortium
+
+// CheckVisibility returns the visibility that a caller means.
+func CheckVisibility(v Visibility) (Visibility, error) {
+	switch v {
+	case "":
+		return Consortium, nil
+	case chain.Public, Consortium, chain.Private:
+		return v, nil
+	}
+	return v, refusal.Field("visibility", "must be public, consortium or private")
+}
+
+// InConsortium reports whether a node may be sent consortium records.
+func InConsortium(r state.Reader, node identity.DID) bool {
+	m, _ := governance.MemberOf(r, node)
+	return m.Is(identity.Governor) || m.Is(identity.Contributor) && slices.Contains(m.Scopes, governance.ScopeConsortium)
+}
+
+// Shows reports whether a record that is on the reader's node may be shown to
+// that reader. A private one is for its author and the node's operator.
+func Shows[T any](record chain.Record[T], reader identity.Actor) bool {
+	return record.Audience != chain.Private || record.Author == reader || record.Author.Node().Actor("") == reader
+}

@@ -1,0 +1,209 @@
+// Package node assembles a running node from its parts.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hansa-node/hansa/gossip"
+	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/ledger"
+	"github.com/hansa-node/hansa/ledger/chain"
+	"github.com/hansa-node/hansa/ledger/store"
+	"github.com/hansa-node/hansa/node/config"
+	"github.com/hansa-node/hansa/node/service"
+)
+
+// Options say how to run a node.
+type Options struct {
+	Home config.Home
+	// Settings that are set replace those kept in the home.
+	Settings config.Settings
+	// Invite is joined on the first run. Without one, the first run founds a federation with Params.
+	Invite string
+	Params governance.Params
+	Log    *slog.Logger
+}
+
+// Node is a running node.
+type Node struct {
+	*service.Service
+	// URL is the base URL of the node's API.
+	URL string
+	// First is set on the run that founded or joined the federation.
+	First bool
+
+	failed   chan error
+	teardown []func() error
+	stop     func() error
+}
+
+// Start runs a node until Close. The context bounds only the start.
+func Start(ctx context.Context, opts Options) (_ *Node, err error) {
+	n := &Node{failed: make(chan error, 1)}
+	n.stop = sync.OnceValue(func() (err error) {
+		for _, step := range slices.Backward(n.teardown) {
+			err = errors.Join(err, step())
+		}
+		return err
+	})
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, n.Close())
+		}
+	}()
+	parts := service.Parts{Home: opts.Home, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))}
+	// The store's lock comes first: it keeps a second process out of the whole home.
+	if parts.DB, err = store.Open(opts.Home.Path(config.StoreDir), parts.Log); errors.Is(err, store.ErrLocked) {
+		return nil, fmt.Errorf("a node is already running in %s; give another one its own folder with --home", opts.Home)
+	} else if err != nil {
+		return nil, err
+	}
+	n.onClose(parts.DB.Close)
+	if parts.Settings, err = opts.Home.Settings(opts.Settings); err != nil {
+		return nil, err
+	}
+	listener, err := listenAPI(&parts.Settings)
+	if err != nil {
+		return nil, err
+	}
+	n.onClose(func() error { _ = listener.Close(); return nil }) // the server closes it, if it got that far
+	if err := n.identify(ctx, &parts, opts); err != nil {
+		return nil, err
+	}
+	if err := n.assemble(parts); err != nil {
+		return nil, err
+	}
+	return n, n.serve(listener)
+}
+
+func (n *Node) onClose(step func() error) { n.teardown = append(n.teardown, step) }
+
+func (n *Node) fail(err error) {
+	select {
+	case n.failed <- err:
+	default:
+	}
+}
+
+// Failed delivers an error if the node's state is in doubt. It must then be closed.
+func (n *Node) Failed() <-chan error { return n.failed }
+
+// Close stops the node. Everything that it acknowledged is on disk already.
+func (n *Node) Close() error { return n.stop() }
+
+func listenAPI(settings *config.Settings) (net.Listener, error) {
+	listener, err := net.Listen("tcp", cmp.Or(settings.API, config.DefaultAPI))
+	if err != nil && settings.API == "" {
+		listener, err = net.Listen("tcp", "127.0.0.1:0")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve the API: %w; choose another address with --api", err)
+	}
+	host, _, _ := net.SplitHostPort(cmp.Or(settings.API, config.DefaultAPI))
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	settings.API = net.JoinHostPort(host, port)
+	return listener, nil
+}
+
+func listenPeers(parts *service.Parts) (err error) {
+	cfg := gossip.Config{
+		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Key: parts.Secrets.Transport,
+		Listen: cmp.Or(parts.Settings.Listen, config.DefaultListen), Log: parts.Log,
+	}
+	if parts.Host, err = gossip.New(cfg); errors.Is(err, gossip.ErrListen) && parts.Settings.Listen == "" {
+		cfg.Listen = "/ip4/127.0.0.1/tcp/0"
+		parts.Host, err = gossip.New(cfg)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	parts.Settings.Listen = parts.Host.ListenAddr()
+	return nil
+}
+
+func (n *Node) assemble(parts service.Parts) error {
+	origin, err := service.Origin(parts.Genesis)
+	if err != nil {
+		return err
+	}
+	parts.Federation = origin.Federation
+	parts.Chain = chain.Open(chain.Config{
+		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Key: parts.Secrets.Signing, Kinds: service.Kinds, MayRead: service.MayRead,
+	})
+	n.onClose(func() error { parts.Chain.Close(); return nil })
+	if err := listenPeers(&parts); err != nil {
+		return err
+	}
+	parts.Ledger, err = ledger.Open(ledger.Config{
+		Origin: origin, Dir: parts.Home.Path(config.BlocksDir), DB: parts.DB, Host: parts.Host, Secrets: parts.Secrets, Log: parts.Log, Fail: n.fail,
+	})
+	if err != nil {
+		return errors.Join(err, parts.Host.Close())
+	}
+	n.onClose(parts.Ledger.Close)
+	n.onClose(parts.Host.Close)
+	if parts.Hints, err = gossip.NewHints(parts.Host); err != nil {
+		return err
+	}
+	if n.Service, err = service.New(parts); err != nil {
+		return err
+	}
+	if err := errors.Join(config.WriteJSON(parts.Home, config.SettingsFile, parts.Settings), n.OpenGate()); err != nil {
+		return err
+	}
+	if err := gossip.Replicate(parts.Host, gossip.ReplicatorConfig{Chain: parts.Chain, Hints: parts.Hints, Restarted: !n.First, Accuse: n.Accuse}); err != nil {
+		return err
+	}
+	parts.Ledger.Start()
+	ctx, cancel := context.WithCancel(context.Background())
+	var background sync.WaitGroup
+	background.Go(func() { n.Run(ctx) })
+	n.onClose(func() error {
+		cancel()
+		background.Wait()
+		parts.Ledger.Stop()
+		return nil
+	})
+	return nil
+}
+
+func (n *Node) serve(listener net.Listener) error {
+	// Ending the requests' context answers those that wait for a commit as pending, and ends streams.
+	ctx, cancel := context.WithCancel(context.Background())
+	server := &http.Server{
+		Handler: n.Server, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelWarn), BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			n.fail(err)
+		}
+	}()
+	n.onClose(func() error {
+		_ = os.Remove(n.Home.Path(config.URLFile)) // a stale one only makes a less clear error
+		cancel()
+		grace, done := context.WithTimeout(context.Background(), time.Second)
+		defer done()
+		if server.Shutdown(grace) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+	addr, _ := listener.Addr().(*net.TCPAddr)
+	local := *addr
+	if local.IP.IsUnspecified() {
+		local.IP = net.IPv4(127, 0, 0, 1)
+	}
+	n.URL = "http://" + local.String()
+	return n.Home.Write(config.URLFile, []byte(n.URL+"\n"))
+}

@@ -1,0 +1,144 @@
+// Package server serves declared actions over HTTP.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/hansa-node/hansa/ledger/refusal"
+	"github.com/hansa-node/hansa/ledger/store"
+	"github.com/hansa-node/hansa/node/api"
+)
+
+// Caller is the holder of a bearer token. The zero value is nobody.
+type Caller struct {
+	Operator bool
+	// Agent is the agent's name, and empty for the operator.
+	Agent string
+}
+
+// Known reports whether the caller showed a valid bearer token.
+func (c Caller) Known() bool { return c != Caller{} }
+
+// Call is one request for an action, by any transport.
+type Call struct {
+	context.Context
+	Caller
+	Spec *api.Spec
+	// Header has the caller's other credentials and its idempotency key. Reply has headers to send back.
+	Header, Reply http.Header
+	// Target and Body are what was asked, to tell a repeat from another request.
+	Target string
+	Body   []byte
+}
+
+// Server routes requests to handlers. Bind every action before it serves.
+type Server struct {
+	authenticate func(token string) Caller
+	log          *slog.Logger
+	mux          *http.ServeMux
+	bound        map[*api.Spec]Handler
+}
+
+// Handler runs an action on an input that fill sets, and returns its output as JSON.
+type Handler func(c *Call, fill func(input any) error) ([]byte, error)
+
+// New returns a server with no actions. It learns who holds a token from authenticate.
+func New(authenticate func(token string) Caller, log *slog.Logger) *Server {
+	s := &Server{authenticate: authenticate, log: log, mux: http.NewServeMux(), bound: map[*api.Spec]Handler{}}
+	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.Refuse(w, api.V1, refusal.NotFound.New("no_such_route", "there is no route %.10s %.100q; /v1/openapi.json lists them", r.Method, r.URL.Path))
+	})
+	return s
+}
+
+// Bind gives an action its handler.
+func Bind[In, Out any](s *Server, action api.Action[In, Out], handle func(*Call, In) (Out, error)) {
+	handler := func(c *Call, fill func(any) error) (_ []byte, err error) {
+		defer store.Catch(&err)
+		if err := c.Permitted(action.Who); err != nil {
+			return nil, err
+		}
+		var in In
+		if err := fill(&in); err != nil {
+			return nil, err
+		}
+		out, err := handle(c, in)
+		if err != nil {
+			return nil, err
+		}
+		return encode(&out)
+	}
+	s.bound[action.Spec] = handler
+	s.mux.Handle(action.Method+" "+action.Path, route{s, action.Spec, handler})
+}
+
+// Handler returns the handler of a declared action, for a transport other than the HTTP routes.
+func (s *Server) Handler(spec *api.Spec) Handler { return s.bound[spec] }
+
+// Handle adds a route that is not an action, such as a page or a stream. It must check the caller itself.
+func (s *Server) Handle(pattern string, handler http.Handler) { s.mux.Handle(pattern, handler) }
+
+// Complete returns an error if a declared action has no handler.
+func (s *Server) Complete() (err error) {
+	for _, spec := range api.Actions() {
+		if s.bound[spec] == nil {
+			err = errors.Join(err, fmt.Errorf("the action %s has no handler", spec.Name))
+		}
+	}
+	return err
+}
+
+// Permitted refuses a caller who lacks the bearer token that who stands for.
+func (c Caller) Permitted(who api.Who) error {
+	switch {
+	case who != api.Agent && who != api.Operator:
+	case !c.Known():
+		return refusal.Unauthorized.New("unauthorized", "send a valid token of this node as `Authorization: Bearer TOKEN`")
+	case who == api.Operator && !c.Operator:
+		return refusal.Forbidden.New("operator_required", "this needs the operator's token; an agent cannot do it")
+	}
+	return nil
+}
+
+// CallerOf returns who holds the bearer token in a request's headers.
+func (s *Server) CallerOf(h http.Header) Caller {
+	scheme, token, _ := strings.Cut(h.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return Caller{}
+	}
+	return s.authenticate(strings.TrimSpace(token))
+}
+
+// ServeHTTP implements http.Handler.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := checkOrigin(r); err != nil {
+		s.Refuse(w, api.V1, err)
+		return
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+// checkOrigin keeps web pages out: those of another origin, and those whose own name was pointed at this machine.
+func checkOrigin(r *http.Request) error {
+	host := r.Host
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err != nil && host != "localhost" {
+		return refusal.Forbidden.New("bad_host", "the API does not answer to the name %.100q; use its IP address or localhost", host)
+	}
+	if origin := r.Header.Get("Origin"); origin != "" {
+		if u, err := url.Parse(origin); err != nil || u.Host != r.Host {
+			return refusal.Forbidden.New("bad_origin", "a page from another origin cannot call this API")
+		}
+	}
+	return nil
+}

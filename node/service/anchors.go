@@ -1,0 +1,96 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/ledger"
+	"github.com/hansa-node/hansa/ledger/heads"
+	"github.com/hansa-node/hansa/ledger/notify"
+	"github.com/hansa-node/hansa/ledger/refusal"
+	"github.com/hansa-node/hansa/ledger/state"
+	"github.com/hansa-node/hansa/node/api"
+)
+
+// anchorPause is the least time between a node's anchors. It bounds what a busy chain costs the ledger.
+const anchorPause = 250 * time.Millisecond
+
+func (s *Service) bindAnchors() error {
+	s.background = append(s.background, s.keepAnchored)
+	s.inbox = append(s.inbox, inboxSource{prefix: "fork_", list: forkNotices})
+	return nil
+}
+
+// keepAnchored anchors this node's chain shortly after it moves.
+func (s *Service) keepAnchored(ctx context.Context) {
+	for {
+		wrote, again := s.Chain.Wrote.Next(), time.Hour
+		if err := s.anchor(ctx); err != nil && ctx.Err() == nil {
+			if again = time.Second; refusal.Code(err) == "" {
+				s.Log.Warn("cannot anchor the chain", "err", err)
+			}
+		}
+		if !notify.Wait(ctx, nil, anchorPause) || !notify.Wait(ctx, wrote, again) {
+			return
+		}
+	}
+}
+
+func (s *Service) anchor(ctx context.Context) error {
+	var next heads.Anchoring
+	var due bool
+	if err := s.DB.View(func(r state.Reader) (err error) {
+		next, due, err = s.Chain.NextAnchor(r)
+		return err
+	}); err != nil || !due {
+		return err
+	}
+	_, err := submitPatiently(ctx, s, heads.Anchor, next)
+	return err
+}
+
+// submitPatiently has an operation of the node's own carried out, however long a quorum takes.
+func submitPatiently[In, Out any](ctx context.Context, s *Service, op *state.Op[In, Out], in In) (Out, error) {
+	ticket := s.Ledger.Ticket("")
+	out, err := ledger.Submit(ctx, s.Ledger, ticket, op, in)
+	if !errors.As(err, new(*ledger.Pending)) {
+		return out, err
+	}
+	var result state.Result
+	if err := s.Ledger.Await(ctx, func(r state.Reader) (committed bool) {
+		result, committed = ledger.ResultOf(r, ticket.ID)
+		return committed
+	}); err != nil {
+		return out, err
+	}
+	return op.Decode(result)
+}
+
+// Accuse reports a fork to the ledger, once however often it is seen.
+func (s *Service) Accuse(proof heads.Accusation) {
+	key := s.Secrets.Tag("fork", proof.Headers[0].ID().Raw(), proof.Headers[1].ID().Raw())
+	if err := ledger.Send(s.Ledger, s.Ledger.KeyedTicket("", key, key), heads.Accuse, proof); err != nil {
+		s.Log.Warn("cannot report a fork", "err", err)
+	}
+}
+
+func forkNotices(r state.Reader) (items []api.InboxItem) {
+	for _, m := range governance.Members(r) {
+		fork, forked := heads.ForkOf(r, m.DID)
+		if !forked || m.Status != governance.Active {
+			continue
+		}
+		standing := "it has since anchored one branch"
+		if heads.Suspended(r, m.DID) {
+			standing = "it is suspended until it anchors one branch"
+		}
+		items = append(items, api.InboxItem{
+			ID: "fork_" + fork.Segments[0].String(), Kind: "fork",
+			Title: fmt.Sprintf("%s signed two segments numbered %d, as after a restore or a stolen key; %s", m.DID, fork.Seq, standing),
+		})
+	}
+	return items
+}

@@ -1,0 +1,73 @@
+package service
+
+import (
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/ledger"
+	"github.com/hansa-node/hansa/ledger/refusal"
+	"github.com/hansa-node/hansa/ledger/state"
+	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/server"
+)
+
+func (s *Service) bindNode() error {
+	document := sync.OnceValues(api.Document)
+	server.Bind(s.Server, api.OpenAPI, func(*server.Call, api.None) (jsontext.Value, error) { return document() })
+	server.Bind(s.Server, api.Live, func(*server.Call, api.None) (api.Health, error) { return api.Health{OK: true}, nil })
+	server.Bind(s.Server, api.Ready, s.ready)
+	server.Bind(s.Server, api.GetStatus, s.status)
+	server.Bind(s.Server, api.GetOperation, s.operation)
+	return nil
+}
+
+func (s *Service) ready(*server.Call, api.None) (api.Health, error) {
+	return read(s, func(r state.Reader) (api.Health, error) {
+		switch me, _ := governance.MemberOf(r, s.Secrets.DID); {
+		case me.Status != "" && me.Status != governance.Active:
+			return api.Health{}, refusal.Unavailable.New("not_a_member", "this node is %s", me.Status)
+		case !s.Ledger.Quorate():
+			return api.Health{}, refusal.Unavailable.New("no_quorum", "too few governors are connected to commit").After(1)
+		case me.Status == "" || !s.Ledger.Level() || s.Ledger.Head().Height == 0:
+			return api.Health{}, refusal.Unavailable.New("catching_up", "the ledger is catching up with its peers").After(1)
+		}
+		return api.Health{OK: true}, nil
+	})
+}
+
+func (s *Service) status(*server.Call, api.None) (api.Status, error) {
+	return read(s, func(r state.Reader) (api.Status, error) {
+		me, _ := governance.MemberOf(r, s.Secrets.DID)
+		head, _ := state.HeadOf(r)
+		governors := len(governance.Governors(r))
+		return api.Status{
+			DID: s.Secrets.DID, Federation: s.Federation, Mode: me.Mode, Peers: len(s.Host.Peers()), GossipDrops: s.Hints.Drops(),
+			Ledger: api.LedgerStatus{
+				Height: head.Height, AppHash: head.Now.AppHash(), Entries: head.Tree.Size, Pending: s.Ledger.Backlog(),
+				Governors: governors, Tolerates: governance.Tolerance(governors), Quorum: s.Ledger.Quorate(),
+			},
+		}, nil
+	})
+}
+
+func (s *Service) operation(_ *server.Call, ref api.OperationRef) (api.Operation, error) {
+	_, pending := s.Ledger.IsPending(ref.ID) // asked first, so that a commit cannot slip between the two
+	return read(s, func(r state.Reader) (api.Operation, error) {
+		result, committed := ledger.ResultOf(r, ref.ID)
+		if !committed && pending {
+			return api.Operation{ID: ref.ID, State: api.OperationPending}, nil
+		} else if !committed {
+			return api.Operation{}, errNotFound(ref.ID.String())
+		}
+		var entry state.Entry[jsontext.Value]
+		err := json.Unmarshal(result.Entry, &entry)
+		op := api.Operation{ID: ref.ID, State: api.OperationCommitted, Kind: entry.Kind, Height: entry.Height, Result: entry.Result}
+		if result.Refusal != nil {
+			op.State, op.Code, op.Error, op.Result = api.OperationRefused, result.Refusal.Code, result.Refusal.Message, nil
+		}
+		return op, err
+	})
+}
