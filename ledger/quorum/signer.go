@@ -43,6 +43,14 @@ type signer struct {
 	last signed
 }
 
+func loadSigner(key ed25519.PrivKey, db *store.DB) (*signer, error) {
+	s := &signer{key: key, db: db}
+	return s, db.View(func(r state.Reader) error {
+		s.last, _ = lastSigned.Get(r, "")
+		return nil
+	})
+}
+
 func (s *signer) GetPubKey() (crypto.PubKey, error) { return s.key.PubKey(), nil }
 
 func (s *signer) SignVote(chainID string, v *cmtproto.Vote) (err error) {

@@ -17,7 +17,6 @@ import (
 	"github.com/hansa-node/hansa/gossip"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/notify"
-	"github.com/hansa-node/hansa/ledger/state"
 )
 
 // First-round timeouts. Each later round adds its delta, so that slow links still work.
@@ -52,11 +51,8 @@ func (e *Engine) startVoting() (err error) {
 	defer e.applying.Unlock()
 	defer catch(&err)
 	current, log := e.view.Load().Copy(), logger{e.cfg.Log}
-	key := &signer{key: ed25519.PrivKey(e.cfg.Key), db: e.cfg.DB}
-	if err := errors.Join(markHeight(e.walFile(), current.LastBlockHeight), e.cfg.DB.View(func(r state.Reader) error {
-		key.last, _ = lastSigned.Get(r, "")
-		return nil
-	})); err != nil {
+	key, err := loadSigner(ed25519.PrivKey(e.cfg.Key), e.cfg.DB)
+	if err := errors.Join(err, markHeight(e.walFile(), current.LastBlockHeight)); err != nil {
 		return err
 	}
 	v := &voter{engine: e, config: config.DefaultConsensusConfig(), bus: types.NewEventBus(), dead: make(chan struct{})}

@@ -83,8 +83,16 @@ func Bind[In, Out any](s *Server, action api.Action[In, Out], handle func(*Call,
 // Handler returns the handler of a declared action, for a transport other than the HTTP routes.
 func (s *Server) Handler(spec *api.Spec) Handler { return s.bound[spec] }
 
-// Handle adds a route that is not an action, such as a page or a stream. It must check the caller itself.
-func (s *Server) Handle(pattern string, handler http.Handler) { s.mux.Handle(pattern, handler) }
+// HandleFor adds a route that is not an action, such as a page or a stream.
+func (s *Server) HandleFor(who api.Who, pattern string, handler http.Handler) {
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if err := s.CallerOf(r.Header).Permitted(who); err != nil {
+			s.Refuse(w, api.V1, err)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	})
+}
 
 // Complete returns an error if a declared action has no handler.
 func (s *Server) Complete() (err error) {

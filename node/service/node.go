@@ -1,6 +1,8 @@
 package service
 
 import (
+	"net/http"
+	"net/http/pprof"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -21,6 +23,8 @@ func (s *Service) bindNode() error {
 	server.Bind(s.Server, api.Ready, s.ready)
 	server.Bind(s.Server, api.GetStatus, s.status)
 	server.Bind(s.Server, api.GetOperation, s.operation)
+	s.Server.HandleFor(api.Operator, "GET /debug/pprof/", http.HandlerFunc(pprof.Index))
+	s.Server.HandleFor(api.Operator, "GET /debug/pprof/profile", http.HandlerFunc(pprof.Profile))
 	return nil
 }
 

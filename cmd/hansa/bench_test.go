@@ -1,0 +1,134 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/hansa-node/hansa/ledger/covenant"
+	"github.com/hansa-node/hansa/ledger/notify"
+	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/client"
+	"github.com/hansa-node/hansa/node/nodetest"
+)
+
+// drive shares b.N calls among closed-loop clients, and reports their rate and median time.
+func drive(b *testing.B, clients int, call func(client int) error) {
+	b.Helper()
+	took := make([]time.Duration, b.N)
+	var next atomic.Int64
+	var all sync.WaitGroup
+	b.ResetTimer()
+	for c := range clients {
+		all.Go(func() {
+			for i := next.Add(1) - 1; i < int64(b.N); i = next.Add(1) - 1 {
+				start := time.Now()
+				if err := call(c); err != nil {
+					b.Error(err)
+					return
+				}
+				took[i] = time.Since(start)
+			}
+		})
+	}
+	all.Wait()
+	b.StopTimer()
+	slices.Sort(took)
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "ops/s")
+	b.ReportMetric(took[b.N/2].Seconds()*1000, "p50-ms")
+}
+
+// eachShape runs a benchmark on one node and on four governors, from one client and from 256.
+func eachShape(b *testing.B, prepare func(b *testing.B, operator *client.Client, clients int) func(client int) error) {
+	for _, nodes := range []int{1, 4} {
+		for _, clients := range []int{1, 256} {
+			b.Run(fmt.Sprintf("nodes=%d/clients=%d", nodes, clients), func(b *testing.B) {
+				drive(b, clients, prepare(b, processes(b, nodes).Nodes[0].Client(), clients))
+			})
+		}
+	}
+}
+
+func BenchmarkClaim(b *testing.B) {
+	body, _ := json.Marshal(aClaim)
+	eachShape(b, func(b *testing.B, operator *client.Client, _ int) func(int) error {
+		return func(int) error {
+			_, err := operator.Do(b.Context(), "POST", "/v1/memory", body)
+			return err
+		}
+	})
+}
+
+func BenchmarkLedgerCall(b *testing.B) {
+	eachShape(b, func(b *testing.B, operator *client.Client, clients int) func(int) error {
+		_, members := activeCovenant(b, operator, clients)
+		return func(i int) error {
+			_, err := client.Call(b.Context(), members[i], api.ProposePassage, covenant.Offer{Units: 10})
+			return err
+		}
+	})
+}
+
+func BenchmarkContribution(b *testing.B) {
+	eachShape(b, func(b *testing.B, operator *client.Client, clients int) func(int) error {
+		owner, members := activeCovenant(b, operator, clients)
+		return func(i int) error {
+			proposed, err := client.Call(b.Context(), members[i], api.ProposePassage, covenant.Offer{Units: 10})
+			if err == nil {
+				_, err = client.Call(b.Context(), owner, api.ApproveDraft, covenant.Approval{DraftID: proposed.Receipt.Detail.DraftID, Units: 10})
+			}
+			return err
+		}
+	})
+}
+
+func activeCovenant(b *testing.B, operator *client.Client, count int) (owner *client.Client, members []*client.Client) {
+	b.Helper()
+	made := nodetest.Must(b, operator, api.CreateCovenant, api.NewCovenant{Title: "Benchmark", OwnerPlatformID: "owner"})
+	ref := api.CovenantRef{CovenantID: made.Covenant.ID}
+	admin := operator.With(api.HeaderOwnerToken, made.Covenant.OwnerToken)
+	session := func(id string) *client.Client {
+		token := nodetest.Must(b, admin, api.IssueSession, api.MemberRef{CovenantRef: ref, AgentID: id}).Token
+		return operator.As("").With(api.HeaderCovenantID, ref.CovenantID).With(api.HeaderAgentID, id).With(api.HeaderSessionToken, token)
+	}
+	owner = session(made.OwnerAgentID)
+	nodetest.Must(b, admin, api.AddTier, api.NewTier{CovenantRef: ref, Tier: covenant.Tier{ID: "t"}})
+	nodetest.Must(b, admin, api.MoveCovenant, api.Transition{CovenantRef: ref, Move: covenant.Move{Target: covenant.Open}})
+	for i := range count {
+		id := nodetest.Must(b, operator, api.JoinCovenant, api.Joining{CovenantRef: ref, PlatformID: fmt.Sprint("member", i), TierID: "t"}).Member.AgentID
+		nodetest.Must(b, owner, api.ApproveAgent, covenant.Admission{Agent: id})
+		members = append(members, session(id))
+	}
+	nodetest.Must(b, admin, api.MoveCovenant, api.Transition{CovenantRef: ref, Move: covenant.Move{Target: covenant.Active}})
+	return owner, members
+}
+
+// BenchmarkIdle watches one of four governors for ten seconds, after it has had five to settle.
+func BenchmarkIdle(b *testing.B) {
+	node := processes(b, 4).Nodes[0]
+	heightAfter := func(d time.Duration) int64 {
+		notify.Wait(b.Context(), nil, d)
+		return nodetest.Must(b, node.Client(), api.GetStatus, api.None{}).Ledger.Height
+	}
+	before := heightAfter(5 * time.Second)
+	b.ReportMetric(float64(heightAfter(10*time.Second)-before), "blocks")
+	b.ReportMetric(residentMB(b, node.PID), "resident-MB")
+}
+
+func residentMB(b *testing.B, pid int) float64 {
+	b.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		b.Skip("resident memory is read from /proc")
+	}
+	kB, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	return kB / 1024
+}
