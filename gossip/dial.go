@@ -17,9 +17,10 @@ import (
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
+const addressDomain identity.Domain = "hansa/addresses/1"
+
 const (
-	addressDomain identity.Domain = "hansa/addresses/1"
-	maxAddrs                      = 16
+	maxAddrs = 16
 
 	// Peers swap addresses this often. One that does not answer in time is
 	// disconnected, so that a dead link is redialled and not waited on.

@@ -32,7 +32,7 @@ func Canonical(text []byte) (jsontext.Value, error) {
 
 // CheckJSON refuses JSON that [Canonical] would, with another limit on depth.
 func CheckJSON(text []byte, maxDepth int) error {
-	dec := decoders.Get().(*jsontext.Decoder) //nolint:errcheck // the pool holds nothing else
+	dec := decoders.Get().(*jsontext.Decoder)
 	defer decoders.Put(dec)
 	dec.Reset(bytes.NewBuffer(text))
 	for {

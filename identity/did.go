@@ -22,7 +22,7 @@ func ParseDID(text string) (DID, error) {
 		multikey, ok = strings.CutPrefix(text, "did:key:")
 	}
 	if !ok {
-		return "", fmt.Errorf("%.80q is not a DID: it must start with did:acip: or did:key:", text)
+		return "", fmt.Errorf("%.80q is not a DID: want a did:acip or a did:key", text)
 	}
 	if _, err := ParsePublicKey(multikey); err != nil {
 		return "", fmt.Errorf("%.80q is not a node's DID: %w", text, err)

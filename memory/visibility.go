@@ -27,8 +27,11 @@ func CheckVisibility(v Visibility) (Visibility, error) {
 	return v, refusal.Field("visibility", "must be public, consortium or private")
 }
 
-// InConsortium reports whether a node may be sent consortium records.
-func InConsortium(r state.Reader, node identity.DID) bool {
+// MayRead reports whether v is a visibility whose records a node may be sent, besides the public ones.
+func MayRead(r state.Reader, node identity.DID, v Visibility) bool {
+	if v != Consortium {
+		return false
+	}
 	m, _ := governance.MemberOf(r, node)
 	return m.Is(identity.Governor) || m.Is(identity.Contributor) && slices.Contains(m.Scopes, governance.ScopeConsortium)
 }

@@ -138,7 +138,7 @@ func (n *Node) assemble(parts service.Parts) error {
 	}
 	parts.Federation = origin.Federation
 	parts.Chain = chain.Open(chain.Config{
-		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Key: parts.Secrets.Signing, Kinds: service.Kinds, MayRead: service.MayRead,
+		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Key: parts.Secrets.Signing, Kinds: service.Kinds(), MayRead: service.MayRead,
 	})
 	n.onClose(func() error { parts.Chain.Close(); return nil })
 	if err := listenPeers(&parts); err != nil {

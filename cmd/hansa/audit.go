@@ -11,6 +11,13 @@ import (
 	"github.com/hansa-node/hansa/node/api"
 )
 
+func init() {
+	addCommand(groupAuditing, "proof", &proofCmd{}, "Print the proof of a memory, receipt, proposal, settlement or operation.")
+	addCommand(groupAuditing, "verify", &verifyCmd{}, "Check a proof offline.")
+	addCommand(groupAuditing, "checkpoint", &checkpointCmd{}, "Print this node's newest signed log, to check a proof against.")
+	addCommand(groupAuditing, "operation", &operationCmd{}, "Show what became of an operation that was answered as pending.")
+}
+
 type proofCmd struct {
 	ID string `arg:"" help:"What to prove."`
 }

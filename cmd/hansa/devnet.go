@@ -14,6 +14,11 @@ import (
 	"github.com/hansa-node/hansa/node/devnet"
 )
 
+func init() {
+	addCommand(groupRunning, "demo", &demoCmd{}, "Tell the main story on four real nodes.")
+	addCommand(groupRunning, "devnet", &devnetCmd{}, "Run several governors on this machine until interrupted.")
+}
+
 const devnetPatience = 2 * time.Minute
 
 func startDevnet(ctx context.Context, dir string, nodes int) (*devnet.Net, error) {

@@ -11,6 +11,14 @@ import (
 	"github.com/hansa-node/hansa/node/api"
 )
 
+func init() {
+	addCommand(groupGoverning, "invite", &inviteCmd{}, "Print an invite for one new node.")
+	addCommand(groupGoverning, "members", &membersCmd{}, "List the federation's nodes.")
+	addCommand(groupGoverning, "propose", &proposeCmd{}, "Put a proposal to the governors.")
+	addCommand(groupGoverning, "vote", &voteCmd{}, "Cast this governor's vote.")
+	addCommand(groupGoverning, "proposals", &proposalsCmd{}, "List proposals, newest first.")
+}
+
 type inviteCmd struct {
 	Mode    identity.Mode `default:"contributor" enum:"observer,contributor" help:"observer or contributor. A governor needs a vote."`
 	Scopes  []string      `help:"The shared memory that it may read: public, consortium. The default is all that the mode allows."`

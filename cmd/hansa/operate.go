@@ -6,6 +6,12 @@ import (
 	"github.com/hansa-node/hansa/node/api"
 )
 
+func init() {
+	addCommand(groupRunning, "status", &statusCmd{}, "Show how the node stands.")
+	addCommand(groupRunning, "agent", &agentCmd{}, "Add, list and revoke this node's agents.")
+	addCommand(groupRunning, "inbox", &inboxCmd{}, "See and answer what waits for a person.")
+}
+
 type statusCmd struct{}
 
 func (statusCmd) Run(e *env) error {

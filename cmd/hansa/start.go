@@ -12,14 +12,16 @@ import (
 	"github.com/hansa-node/hansa/node/config"
 )
 
+func init() {
+	addCommand(groupRunning, "start", &startCmd{}, "Run a node. The first run founds a federation, or joins an invite's.")
+	addCommand(groupRunning, "fsck", &fsckCmd{}, "Check a stopped node's stores, and replay its ledger.")
+}
+
 type startCmd struct {
-	API          string        `env:"HANSA_API" placeholder:"HOST:PORT" help:"Where to serve the API. A new node takes 127.0.0.1:7420, or a free port."`
-	Listen       string        `env:"HANSA_LISTEN" placeholder:"MULTIADDR" help:"Where to listen for peers. A new node takes /ip4/127.0.0.1/tcp/7421, or a free port; use /ip4/0.0.0.0/tcp/7421 for peers on other machines."`
-	Invite       string        `env:"HANSA_INVITE" placeholder:"TEXT" help:"Join this invite's federation. Every member reads the whole ledger, for ever."`
-	Operator     string        `placeholder:"NAME" help:"The operator's name, which every member sees."`
-	OperatorType string        `placeholder:"TYPE" help:"human, company, foundation or autonomous-cluster."`
-	VoteWindow   time.Duration `default:"168h" help:"When founding: how long a vote stays open."`
-	LogLevel     slog.Level    `env:"HANSA_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
+	config.Settings `embed:""`
+	Invite          string        `env:"HANSA_INVITE" placeholder:"TEXT" help:"Join this invite's federation. Every member reads the whole ledger, for ever."`
+	VoteWindow      time.Duration `default:"168h" help:"When founding: how long a vote stays open."`
+	LogLevel        slog.Level    `env:"HANSA_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 }
 
 type started struct {
@@ -35,7 +37,7 @@ func (c *startCmd) Run(e *env) error {
 	node.TuneRuntime(e)
 	n, err := node.Start(e, node.Options{
 		Home: e.home(), Invite: c.Invite, Params: params,
-		Settings: config.Settings{API: c.API, Listen: c.Listen, OperatorName: c.Operator, OperatorType: c.OperatorType},
+		Settings: c.Settings,
 		Log:      slog.New(slog.NewTextHandler(e.stderr, &slog.HandlerOptions{Level: c.LogLevel})),
 	})
 	if err != nil {

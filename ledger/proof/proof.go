@@ -4,6 +4,7 @@ package proof
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,7 +99,7 @@ func parse[T any](file []byte, format string) (v T, err error) {
 		Format string `json:"format"`
 	}
 	canonical := jsontext.Value(bytes.Clone(file))
-	if err := errors.Join(json.Unmarshal(file, &stated), canonical.Canonicalize()); err != nil {
+	if err := cmp.Or(json.Unmarshal(file, &stated), canonical.Canonicalize()); err != nil {
 		return v, fmt.Errorf("the file is not a JSON object: %w", err)
 	}
 	if stated.Format != format {

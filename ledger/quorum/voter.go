@@ -60,6 +60,7 @@ func (e *Engine) startVoting() (err error) {
 	v.config.SetWalFile(e.walFile())
 	v.config.CreateEmptyBlocks, v.config.TimeoutCommit, v.config.SkipTimeoutCommit = false, 0, true
 	v.config.TimeoutProposeDelta, v.config.TimeoutPrevote, v.config.TimeoutPrecommitDelta = proposeTimeout, voteTimeout, voteTimeout
+	v.config.TimeoutPropose, v.config.TimeoutPrecommit = proposeTimeout, voteTimeout
 	v.config.PeerGossipSleepDuration = 25 * time.Millisecond // only the fallback: see outbox
 
 	v.state = consensus.NewState(v.config, current, e.exec, e.blocks, v, e.evidence)
@@ -79,6 +80,8 @@ func (e *Engine) startVoting() (err error) {
 	for _, r := range v.reactors {
 		r.SetLogger(log)
 		r.SetSwitch(v.links)
+	}
+	for _, r := range v.reactors {
 		if err := r.Start(); err != nil {
 			return err
 		}

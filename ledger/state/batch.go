@@ -18,10 +18,9 @@ const (
 	MaxBatchBytes = 512 << 10
 )
 
-const (
-	batchDomain identity.Domain = "hansa/batch/1"
-	batchFormat                 = 1
-)
+const batchDomain identity.Domain = "hansa/batch/1"
+
+const batchFormat = 1
 
 // Request is an operation as it travels. It names only an agent; the node is the
 // batch's signer, so no node can speak for another's agents.

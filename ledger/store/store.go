@@ -157,7 +157,7 @@ func (db *DB) syncDir() error {
 // CheckSums reads every table and checks it against its checksums.
 func (db *DB) CheckSums() error { return db.badger.VerifyChecksum() }
 
-// Catch, when deferred, turns a [state.Fault] panic into an error.
+// Catch turns a [state.Fault] panic into an error. Defer it.
 func Catch(err *error) {
 	switch p := recover().(type) {
 	case nil:

@@ -1,13 +1,10 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 
-	"github.com/hansa-node/hansa/configs"
-	"github.com/hansa-node/hansa/governance"
-	"github.com/hansa-node/hansa/identity"
+	"github.com/go-json-experiment/json"
 )
 
 // Where a new node listens. If one is taken it picks a free port, and keeps it.
@@ -17,44 +14,24 @@ const (
 )
 
 // Settings are an operator's choices. They are kept, so that later runs need only the home.
+//
+// Each is declared once: its tags give its key in the file, its flag of `hansa
+// start` and its variable. The zero value means "not set", so a switch is a *bool.
 type Settings struct {
-	API          string `json:"api,omitzero"`
-	Listen       string `json:"listen,omitzero"`
-	OperatorName string `json:"operator_name,omitzero"`
-	OperatorType string `json:"operator_type,omitzero"`
+	API      string `json:"api,omitzero" env:"HANSA_API" placeholder:"HOST:PORT" help:"Where to serve the API. A new node takes 127.0.0.1:7420, or a free port."`
+	Listen   string `json:"listen,omitzero" env:"HANSA_LISTEN" placeholder:"MULTIADDR" help:"Where to listen for peers. A new node takes /ip4/127.0.0.1/tcp/7421, or a free port; use /ip4/0.0.0.0/tcp/7421 for peers on other machines."`
+	Declared `embed:""`
 }
 
 // Settings returns the kept settings, with those that are set in over in their place.
 func (h Home) Settings(over Settings) (Settings, error) {
 	kept, err := ReadJSON[Settings](h, SettingsFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return kept, err
 	}
-	return Settings{
-		API:          cmp.Or(over.API, kept.API),
-		Listen:       cmp.Or(over.Listen, kept.Listen),
-		OperatorName: cmp.Or(over.OperatorName, kept.OperatorName),
-		OperatorType: cmp.Or(over.OperatorType, kept.OperatorType),
-	}, err
-}
-
-// Handshake returns what a node with these settings says of itself, unsigned.
-func (s Settings) Handshake(secrets identity.Secrets, mode identity.Mode, scopes []string) identity.Handshake {
-	capabilities := []string{"memory-read"}
-	if mode.AtLeast(identity.Contributor) {
-		capabilities = append(capabilities, "memory-write")
+	set, err := json.Marshal(over, json.OmitZeroStructFields(true))
+	if err == nil {
+		err = json.Unmarshal(set, &kept)
 	}
-	return identity.Handshake{
-		ACIPVersion: identity.ACIPVersion,
-		NodeID:      secrets.DID,
-		Operator: identity.Operator{
-			Type: cmp.Or(s.OperatorType, "human"),
-			// The default gives away neither a user's name nor a machine's.
-			Name: cmp.Or(s.OperatorName, "node-"+string(secrets.DID[len(secrets.DID)-6:])),
-		},
-		Capabilities:     capabilities,
-		JoinMode:         mode,
-		Policy:           identity.Policy{CanDelegate: true, MemoryScope: scopes, Retention: "keep"},
-		ConstitutionHash: governance.ConstitutionHash(configs.Constitution),
-	}
+	return kept, err
 }

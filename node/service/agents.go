@@ -41,6 +41,8 @@ func (a *agents) set(name string, row agentRow) {
 	}
 }
 
+func init() { register(feature{bind: (*Service).bindAgents}) }
+
 func (s *Service) bindAgents() error {
 	server.Bind(s.Server, api.AddAgent, s.addAgent)
 	server.Bind(s.Server, api.ListAgents, s.listAgents)

@@ -18,6 +18,8 @@ import (
 // anchorPause is the least time between a node's anchors. It bounds what a busy chain costs the ledger.
 const anchorPause = 250 * time.Millisecond
 
+func init() { register(feature{bind: (*Service).bindAnchors, rules: heads.Rules}) }
+
 func (s *Service) bindAnchors() error {
 	s.background = append(s.background, s.keepAnchored)
 	s.inbox = append(s.inbox, inboxSource{prefix: "fork_", list: forkNotices})

@@ -48,7 +48,7 @@ func (s *Service) ownerToken(op identity.ID) string {
 func (s *Service) seatOf(token string) (seat, error) {
 	hash := identity.TokenHash(token)
 	if cached, ok := s.covenants.seats.Load(hash); ok {
-		return cached.(seat), nil //nolint:errcheck // nothing else is stored
+		return cached.(seat), nil
 	}
 	return read(s, func(r state.Reader) (seat, error) {
 		found, ok := seats.Get(r, hash.Raw())

@@ -28,6 +28,10 @@ var (
 	covenantIdentity = &chain.Kind[identity.Box]{Name: "covenant-identity", Mode: identity.Contributor}
 )
 
+func init() {
+	register(feature{bind: (*Service).bindCovenants, rules: covenant.Rules, kinds: []chain.AnyKind{covenantText, covenantIdentity}, mayRead: mayReadCovenant})
+}
+
 func (s *Service) bindCovenants() error {
 	server.Bind(s.Server, api.CreateCovenant, s.createCovenant)
 	server.Bind(s.Server, api.JoinCovenant, s.joinCovenant)
@@ -61,6 +65,11 @@ func (s *Service) bindCovenants() error {
 }
 
 func covenantAudience(id string) chain.Audience { return chain.Audience(covenant.AudiencePrefix + id) }
+
+func mayReadCovenant(r state.Reader, reader identity.DID, audience chain.Audience) bool {
+	id, ok := strings.CutPrefix(string(audience), covenant.AudiencePrefix)
+	return ok && covenant.IsHome(r, id, reader)
+}
 
 func detailOf[X any](row covenant.Row[X]) X { return row.Detail }
 

@@ -24,6 +24,8 @@ type inboxSource struct {
 	answer func(c *server.Call, id string, approve bool, reason string) (string, error)
 }
 
+func init() { register(feature{bind: (*Service).bindInbox}) }
+
 func (s *Service) bindInbox() error {
 	server.Bind(s.Server, api.ListInbox, s.listInbox)
 	server.Bind(s.Server, api.AnswerInbox, s.answerInbox)

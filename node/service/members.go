@@ -31,6 +31,10 @@ var introducers = state.NewLocal[gossip.Peer]("introducer")
 // Introduce admits a peer that the ledger may not show yet.
 func Introduce(w state.Writer, peer gossip.Peer) { introducers.Put(w, string(peer.DID), peer) }
 
+func init() {
+	register(feature{bind: (*Service).bindMembers, rules: governance.Rules, kinds: []chain.AnyKind{memory.HandshakeKind}})
+}
+
 func (s *Service) bindMembers() error {
 	server.Bind(s.Server, api.CreateInvite, s.createInvite)
 	server.Bind(s.Server, api.ListNodes, s.listNodes)

@@ -10,6 +10,10 @@ import (
 	"github.com/hansa-node/hansa/node/server"
 )
 
+func init() {
+	register(feature{bind: (*Service).bindMemory, kinds: []chain.AnyKind{memory.Kind}, mayRead: memory.MayRead})
+}
+
 func (s *Service) bindMemory() error {
 	server.Bind(s.Server, api.PublishMemory, s.publishMemory)
 	server.Bind(s.Server, api.GetMemory, func(c *server.Call, ref api.MemoryRef) (memory.Envelope, error) {

@@ -16,6 +16,8 @@ import (
 	"github.com/hansa-node/hansa/node/server"
 )
 
+func init() { register(feature{bind: (*Service).bindNode}) }
+
 func (s *Service) bindNode() error {
 	document := sync.OnceValues(api.Document)
 	server.Bind(s.Server, api.OpenAPI, func(*server.Call, api.None) (jsontext.Value, error) { return document() })

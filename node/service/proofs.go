@@ -20,6 +20,8 @@ import (
 	"github.com/hansa-node/hansa/node/server"
 )
 
+func init() { register(feature{bind: (*Service).bindProofs}) }
+
 func (s *Service) bindProofs() error {
 	server.Bind(s.Server, api.GetProof, func(c *server.Call, ref api.ProofRef) (proof.Proof, error) {
 		return whenSigned(c, s, func(r state.Reader) (proof.Proof, error) { return s.prove(r, s.actor(c), ref.ID) })

@@ -11,6 +11,8 @@ import (
 	"github.com/hansa-node/hansa/node/server"
 )
 
+func init() { register(feature{bind: (*Service).bindProposals}) }
+
 func (s *Service) bindProposals() error {
 	server.Bind(s.Server, api.Propose, s.propose)
 	server.Bind(s.Server, api.Vote, func(c *server.Call, vote governance.Casting) (governance.Proposal, error) {

@@ -1,11 +1,14 @@
 package service
 
 import (
+	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/memory"
 	"github.com/hansa-node/hansa/memory/receipt"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/server"
 )
+
+func init() { register(feature{bind: (*Service).bindReceipts, kinds: []chain.AnyKind{receipt.Kind}}) }
 
 func (s *Service) bindReceipts() error {
 	server.Bind(s.Server, api.SubmitReceipt, s.submitReceipt)

@@ -1,5 +1,5 @@
-// Package service carries out a node's actions. Each file binds the actions of
-// one feature, and rules.go lists what the features add to the ledger and chain.
+// Package service carries out a node's actions. Each feature registers what it adds
+// (actions, ledger rules and kinds of record) in its own file: see feature.go.
 package service
 
 import (
@@ -52,8 +52,8 @@ type Service struct {
 func New(parts Parts) (*Service, error) {
 	s := &Service{Parts: parts}
 	s.Server = server.New(s.agents.authenticate, s.Log)
-	for _, bind := range features {
-		if err := bind(s); err != nil {
+	for _, f := range features {
+		if err := f.bind(s); err != nil {
 			return nil, err
 		}
 	}
