@@ -18,15 +18,6 @@ import (
 // IDPrefix starts a receipt's id; the rest is its record's id.
 const IDPrefix = "rcpt_"
 
-// Protocol is the one version of SACP.
-const Protocol = "SACP/0.1"
-
-// The status codes that judging a packet can give, besides the packet's own.
-const (
-	InvalidPacket   = 400
-	MissingEvidence = 412
-)
-
 // Finding is one thing wrong with a packet.
 type Finding struct {
 	StatusCode int    `json:"status_code"`
