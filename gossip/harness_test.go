@@ -73,7 +73,7 @@ func (m *member) start(knows ...*member) {
 	}
 	federation := m.ledger.Machine.Federation()
 	m.chain = chain.Open(chain.Config{
-		DB: m.db, Federation: federation, Self: m.secrets.DID, Key: m.secrets.Signing, Kinds: []chain.AnyKind{m.note},
+		DB: m.db, Federation: federation, Self: m.secrets.DID, Secrets: m.secrets, Kinds: []chain.AnyKind{m.note},
 		MayRead: func(_ state.Reader, reader identity.DID, a chain.Audience) bool {
 			return a == insiders && (reader == m.ledger.Nodes[0] || reader == m.ledger.Nodes[1])
 		},

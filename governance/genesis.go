@@ -25,7 +25,12 @@ type Genesis struct {
 	Founder      identity.KeyClaim `json:"founder"`
 	Constitution string            `json:"constitution_hash"`
 	Params       Params            `json:"params"`
+	// Credits are the opening credits, which the founder holds.
+	Credits int64 `json:"credits,omitzero"`
 }
+
+// DefaultCredits are a new federation's opening credits.
+const DefaultCredits = 1_000_000
 
 // Params are the numbers that a federation runs by.
 type Params struct {

@@ -47,8 +47,9 @@ type Statement struct {
 
 // Kind is the chain record of a statement.
 var Kind = &chain.Kind[Statement]{
-	Name: "memory",
-	Mode: identity.Contributor,
+	Name:    "memory",
+	Mode:    identity.Contributor,
+	Expires: true,
 	Check: func(r chain.Record[Statement], _ chain.Origin) error {
 		if _, err := CheckVisibility(r.Audience); err != nil {
 			return err
@@ -104,14 +105,15 @@ const Unreviewed = "unreviewed"
 
 // Envelope is a statement as readers get it.
 type Envelope struct {
-	MemoryID    string     `json:"memory_id"`
-	Visibility  Visibility `json:"visibility"`
-	ReviewState string     `json:"review_state"`
+	MemoryID    string           `json:"memory_id"`
+	Visibility  Visibility       `json:"visibility"`
+	Recipients  []identity.Actor `json:"recipients,omitempty"`
+	ReviewState string           `json:"review_state"`
 	Statement
 }
 
 // EnvelopeOf returns the envelope of a stored statement.
 func EnvelopeOf(r chain.Record[Statement]) Envelope {
 	r.Body.Provenance.Author = r.Author
-	return Envelope{MemoryID: IDPrefix + r.ID.String(), Visibility: r.Audience, ReviewState: Unreviewed, Statement: r.Body}
+	return Envelope{MemoryID: IDPrefix + r.ID.String(), Visibility: r.Audience, Recipients: r.Recipients, ReviewState: Unreviewed, Statement: r.Body}
 }

@@ -21,10 +21,10 @@ func CheckVisibility(v Visibility) (Visibility, error) {
 	switch v {
 	case "":
 		return Consortium, nil
-	case chain.Public, Consortium, chain.Private:
+	case chain.Public, Consortium, chain.Sealed, chain.Private:
 		return v, nil
 	}
-	return v, refusal.Field("visibility", "must be public, consortium or private")
+	return v, refusal.Field("visibility", "must be public, consortium, sealed or private")
 }
 
 // MayRead reports whether v is a visibility whose records a node may be sent, besides the public ones.
@@ -37,7 +37,13 @@ func MayRead(r state.Reader, node identity.DID, v Visibility) bool {
 }
 
 // Shows reports whether a record that is on the reader's node may be shown to
-// that reader. A private one is for its author and the node's operator.
+// that reader. A private one is for its author and the node's operator. A sealed
+// one is also for its recipients: an agent and its operator, or all of a node.
 func Shows[T any](record chain.Record[T], reader identity.Actor) bool {
-	return record.Audience != chain.Private || record.Author == reader || record.Author.Node().Actor("") == reader
+	if record.Audience != chain.Private && record.Audience != chain.Sealed {
+		return true
+	}
+	answersFor := func(a identity.Actor) bool { return a == reader || a.Node().Actor("") == reader }
+	return answersFor(record.Author) ||
+		slices.ContainsFunc(record.Recipients, func(a identity.Actor) bool { return answersFor(a) || a == reader.Node().Actor("") })
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func (n *Node) identify(ctx context.Context, parts *service.Parts, opts Options)
 	case opts.Invite != "":
 		parts.Genesis, err = join(ctx, parts, invite)
 	default:
-		parts.Genesis, err = found(parts.Secrets, opts.Params)
+		parts.Genesis, err = found(parts.Secrets, opts)
 	}
 	if err != nil {
 		return err
@@ -86,7 +87,11 @@ func bindStore(parts *service.Parts) error {
 	})
 }
 
-func found(secrets identity.Secrets, params governance.Params) ([]byte, error) {
+func found(secrets identity.Secrets, opts Options) ([]byte, error) {
+	params, credits := opts.Params, *cmp.Or(opts.Credits, new(int64(governance.DefaultCredits)))
+	if credits < 0 || credits > identity.MaxAmount {
+		return nil, fmt.Errorf("the opening credits must be from 0 to %d", int64(identity.MaxAmount))
+	}
 	if params == (governance.Params{}) {
 		params = governance.DefaultParams()
 	}
@@ -95,7 +100,7 @@ func found(secrets identity.Secrets, params governance.Params) ([]byte, error) {
 	}
 	return identity.Marshal(governance.Genesis{
 		Format: governance.GenesisFormat, Time: time.Now().UTC(), Founder: secrets.Claim(identity.ID{}),
-		Constitution: governance.ConstitutionHash(configs.Constitution), Params: params,
+		Constitution: governance.ConstitutionHash(configs.Constitution), Params: params, Credits: credits,
 	})
 }
 

@@ -31,7 +31,9 @@ type Options struct {
 	// Invite is joined on the first run. Without one, the first run founds a federation with Params.
 	Invite string
 	Params governance.Params
-	Log    *slog.Logger
+	// Credits are the opening credits of a federation that this run founds. Nil means the default.
+	Credits *int64
+	Log     *slog.Logger
 }
 
 // Node is a running node.
@@ -138,7 +140,7 @@ func (n *Node) assemble(parts service.Parts) error {
 	}
 	parts.Federation = origin.Federation
 	parts.Chain = chain.Open(chain.Config{
-		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Key: parts.Secrets.Signing, Kinds: service.Kinds(), MayRead: service.MayRead,
+		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Secrets: parts.Secrets, Kinds: service.Kinds(), MayRead: service.MayRead,
 	})
 	n.onClose(func() error { parts.Chain.Close(); return nil })
 	if err := listenPeers(&parts); err != nil {

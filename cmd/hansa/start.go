@@ -21,6 +21,7 @@ type startCmd struct {
 	config.Settings `embed:""`
 	Invite          string        `env:"HANSA_INVITE" placeholder:"TEXT" help:"Join this invite's federation. Every member reads the whole ledger, for ever."`
 	VoteWindow      time.Duration `default:"168h" help:"When founding: how long a vote stays open."`
+	Credits         int64         `default:"1000000" help:"When founding: the opening credits, which the founder holds."`
 	LogLevel        slog.Level    `env:"HANSA_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 }
 
@@ -36,7 +37,7 @@ func (c *startCmd) Run(e *env) error {
 	params.VoteSeconds = int64(c.VoteWindow / time.Second)
 	node.TuneRuntime(e)
 	n, err := node.Start(e, node.Options{
-		Home: e.home(), Invite: c.Invite, Params: params,
+		Home: e.home(), Invite: c.Invite, Params: params, Credits: &c.Credits,
 		Settings: c.Settings,
 		Log:      slog.New(slog.NewTextHandler(e.stderr, &slog.HandlerOptions{Level: c.LogLevel})),
 	})

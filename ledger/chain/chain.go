@@ -8,6 +8,7 @@
 package chain
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -23,10 +24,10 @@ type Config struct {
 	DB         *store.DB
 	Federation identity.ID
 	Self       identity.DID
-	Key        identity.PrivateKey
+	Secrets    identity.Secrets
 	Kinds      []AnyKind
 	// MayRead reports whether a node has the right to bodies for an audience.
-	// It is not asked about Public or Private.
+	// It is not asked about Public, Sealed or Private.
 	MayRead func(r state.Reader, reader identity.DID, audience Audience) bool
 }
 
@@ -51,7 +52,7 @@ type Chain struct {
 // Open starts the chain's writer.
 func Open(cfg Config) *Chain {
 	c := &Chain{
-		cfg: cfg, kinds: map[string]AnyKind{},
+		cfg: cfg, kinds: map[string]AnyKind{sealedKind.Name: sealedKind},
 		queue: make(chan *request, queueLength), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
 	for _, k := range cfg.Kinds {
@@ -85,7 +86,14 @@ func (c *Chain) Hold() (release func()) {
 // MembersChanged tells the chain that this node's mode may have changed.
 func (c *Chain) MembersChanged() { c.revision.Add(1) }
 
-func (c *Chain) signingKey() identity.PrivateKey { return c.cfg.Key }
+func (c *Chain) signingKey() identity.PrivateKey { return c.cfg.Secrets.Signing }
+
+func (c *Chain) kindNamed(name string) AnyKind {
+	if kind, known := c.kinds[name]; known {
+		return kind
+	}
+	return opaque
+}
 
 // mayWrite remembers a yes until the members change, which keeps the ledger off the path of every write.
 func (c *Chain) mayWrite(least identity.Mode) error {
@@ -102,7 +110,7 @@ func (c *Chain) mayWrite(least identity.Mode) error {
 
 // MayRead reports whether reader may be sent author's bodies for an audience.
 func (c *Chain) MayRead(r state.Reader, reader, author identity.DID, audience Audience) bool {
-	return audience == Public || reader == author || audience != Private && c.cfg.MayRead(r, reader, audience)
+	return audience == Public || audience == Sealed || reader == author || audience != Private && c.cfg.MayRead(r, reader, audience)
 }
 
 // Head is the end of a chain.
@@ -158,17 +166,21 @@ func (c *Chain) update(change func(*update) error) error {
 }
 
 // add stores a record that this node has not had before.
-func (u *update) add(id identity.ID, kind string, data []byte, index int64) {
+func (u *update) add(id identity.ID, c content, index int64) {
 	u.arrivals++
-	p := place{Kind: kind, Arrival: u.arrivals, Index: index}
-	u.Set(p.key(), data)
+	p := place{Kind: c.kind, Arrival: u.arrivals, Index: index}
+	u.Set(bodyKey(p.Kind, p.Arrival), c.data)
+	if c.opened != nil {
+		p.Opened = c.opened.kind
+		u.Set(bodyKey(p.Opened, p.Arrival), slices.Concat([]byte{openedMark}, id[:], c.opened.data))
+	}
 	put(u, placeSpace+id.Raw(), p)
 }
 
 // keep stores a record, or moves one that is here already, so that it arrives only once.
-func (u *update) keep(id identity.ID, kind string, data []byte, index int64) {
+func (u *update) keep(id identity.ID, c content, index int64) {
 	if p, known := placeOf(u, id); !known {
-		u.add(id, kind, data, index)
+		u.add(id, c, index)
 	} else if index != noIndex {
 		p.Index = index
 		put(u, placeSpace+id.Raw(), p)

@@ -94,8 +94,8 @@ func (c *Chain) KeepOrphan(segment Segment) error {
 			return fmt.Errorf("%w: it is another node's", ErrInvalid)
 		}
 		for i, leaf := range s.Leaves {
-			if s.kinds[i] != "" {
-				u.keep(leaf.ID, s.kinds[i], leaf.Data, noIndex)
+			if s.bodies[i].kind != "" {
+				u.keep(leaf.ID, s.bodies[i], noIndex)
 			}
 		}
 		put(u, orphanSpace+string(c.cfg.Self)+"/"+s.ID().Raw(), s.Bare())
@@ -115,7 +115,7 @@ func (c *Chain) Readopt(ctx context.Context) error {
 				for _, leaf := range unpack[Segment](raw).Leaves {
 					if data, index, ok := Raw(r, leaf.ID); ok && !isAt(Tree(r, self), index, leaf.ID) {
 						record := decode[jsontext.Value](data)
-						drafts = append(drafts, &Draft{ID: leaf.ID, kind: record.Kind, audience: record.Audience, data: data})
+						drafts = append(drafts, &Draft{ID: leaf.ID, audience: record.Audience, content: content{kind: record.Kind, data: data}})
 					}
 				}
 				return nil

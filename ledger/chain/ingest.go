@@ -29,9 +29,9 @@ var ErrBadRecord = errors.New("bad record")
 type checked struct {
 	Segment
 	header heads.Header
-	// kinds has the kind of each leaf whose body came and is good.
-	kinds []string
-	bad   error
+	// bodies has an entry for each leaf, which is zero unless its body came and is good.
+	bodies []content
+	bad    error
 }
 
 func (c *Chain) checkHeader(r state.Reader, s Segment) (heads.Header, Origin, error) {
@@ -56,7 +56,7 @@ func (c *Chain) check(r state.Reader, s Segment) (checked, error) {
 	if err != nil {
 		return checked{}, err
 	}
-	out := checked{Segment: s, header: h, kinds: make([]string, len(s.Leaves))}
+	out := checked{Segment: s, header: h, bodies: make([]content, len(s.Leaves))}
 	author, _ := governance.MemberOf(r, h.Author)
 	size := 0
 	for i, leaf := range s.Leaves {
@@ -66,7 +66,7 @@ func (c *Chain) check(r state.Reader, s Segment) (checked, error) {
 		if leaf.Data == nil {
 			continue
 		}
-		if out.kinds[i], err = c.checkBody(leaf, author, origin); errors.Is(err, ErrBadRecord) {
+		if out.bodies[i], err = c.checkBody(leaf, author, origin); errors.Is(err, ErrBadRecord) {
 			out.bad = err
 		} else if err != nil {
 			return out, err
@@ -75,34 +75,33 @@ func (c *Chain) check(r state.Reader, s Segment) (checked, error) {
 	return out, nil
 }
 
-// checkBody returns the kind of a good record.
-func (c *Chain) checkBody(leaf Leaf, author governance.Member, origin Origin) (string, error) {
+// checkBody returns a good record.
+func (c *Chain) checkBody(leaf Leaf, author governance.Member, origin Origin) (content, error) {
 	if identity.Sum(leaf.Data) != leaf.ID {
-		return "", fmt.Errorf("%w: a body does not match its id", ErrInvalid)
+		return content{}, fmt.Errorf("%w: a body does not match its id", ErrInvalid)
 	}
-	name := kindName(leaf.Data)
-	kind, known := c.kinds[name]
-	if !known {
-		kind = opaque
-	}
-	if kind.mode().AtLeast(identity.Contributor) && !author.Wrote {
-		return "", ErrNotYet
-	}
+	body := content{kind: kindName(leaf.Data), data: leaf.Data}
+	kind := c.kindNamed(body.kind)
 	record, err := kind.read(leaf.Data, origin)
-	canonical, _ := identity.Canonical(leaf.Data)
 	switch agent := record.Author.Agent(); {
 	case err != nil:
-	case len(leaf.Data) > MaxRecord || !bytes.Equal(canonical, leaf.Data):
-		err = errors.New("it is too large or not canonical")
-	case record.Format != recordFormat || record.Kind != name || !isLabel(name, maxKind) || record.Audience != leaf.Audience:
-		err = errors.New("its format, kind or audience is wrong")
+	case !record.is(body.kind, leaf.Audience, leaf.Data) || len(record.Recipients) > 0 || leaf.Audience == Sealed && body.kind != sealedKind.Name:
+		err = errors.New("it is too large or not canonical, or its format, kind or audience is wrong")
 	case record.Author != author.DID.Actor(agent) || agent != "" && identity.CheckAgentName(agent) != nil:
 		err = errors.New("a node can speak only for itself and its own agents")
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w %s: %w", ErrBadRecord, leaf.ID, err)
+		return content{}, fmt.Errorf("%w %s: %w", ErrBadRecord, leaf.ID, err)
 	}
-	return name, nil
+	if leaf.Audience == Sealed {
+		if body.opened = c.open(leaf.Data, origin); body.opened != nil {
+			kind = c.kindNamed(body.opened.kind)
+		}
+	}
+	if kind.mode().AtLeast(identity.Contributor) && !author.Wrote {
+		return content{}, ErrNotYet
+	}
+	return body, nil
 }
 
 // kindName finds the kind near the end of a canonical record, to choose the decoder that then confirms it.
@@ -189,8 +188,8 @@ func (u *update) link(s checked) (fresh bool, err error) {
 	}
 	for i, leaf := range s.Leaves {
 		switch index := first + int64(i); {
-		case s.kinds[i] != "":
-			u.keep(leaf.ID, s.kinds[i], leaf.Data, index)
+		case s.bodies[i].kind != "":
+			u.keep(leaf.ID, s.bodies[i], index)
 		case leaf.Data == nil && leaf.Audience != Private:
 			put(u, wantKey(h.Author, leaf), position{Seq: h.Seq, Index: index})
 		}

@@ -1,11 +1,14 @@
 package chain
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"iter"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,13 +27,15 @@ const (
 )
 
 // Audience says which nodes may be sent a record's body. [Config.MayRead] gives
-// meaning to any but these two.
+// meaning to any but these three.
 type Audience string
 
 // The audiences that the chain itself knows.
 const (
 	Public  Audience = "public"
 	Private Audience = "private"
+	// Sealed bodies may be carried by any member, and read only by their author's and recipients' nodes.
+	Sealed Audience = "sealed"
 )
 
 // Record is a statement in a chain. Its id is the hash of its canonical form,
@@ -41,9 +46,18 @@ type Record[T any] struct {
 	Body     T              `json:"body"`
 	Format   int            `json:"format"`
 	Kind     string         `json:"kind"`
-	Salt     [16]byte       `json:"salt"`
+	// Recipients are those that a sealed record is for.
+	Recipients []identity.Actor `json:"recipients,omitempty"`
+	Salt       [16]byte         `json:"salt"`
 
 	ID identity.ID `json:"-"`
+}
+
+// is reports whether r, read from data, is in the one form of a record with that kind and audience.
+func (r Record[T]) is(kind string, audience Audience, data []byte) bool {
+	canonical, _ := identity.Canonical(data)
+	return len(data) <= MaxRecord && bytes.Equal(canonical, data) &&
+		r.Format == recordFormat && r.Kind == kind && isLabel(kind, maxKind) && r.Audience == audience
 }
 
 // Origin is who signed the segment that brought a record.
@@ -57,6 +71,8 @@ type Kind[T any] struct {
 	Name string
 	// Mode is the least mode that a node needs to write such a record.
 	Mode identity.Mode
+	// Expires lets the node's retention erase such records.
+	Expires bool
 	// Check refuses a bad record, this node's or a peer's alike.
 	Check func(Record[T], Origin) error
 }
@@ -76,7 +92,7 @@ func (k *Kind[T]) read(data []byte, from Origin) (Record[struct{}], error) {
 	if err == nil {
 		err = k.check(r, from)
 	}
-	return Record[struct{}]{Audience: r.Audience, Author: r.Author, Format: r.Format, Kind: r.Kind}, err
+	return r.header(), err
 }
 
 func (k *Kind[T]) check(r Record[T], from Origin) error {
@@ -95,17 +111,32 @@ type Draft struct {
 	// Once, if set, keeps a repeated request from being appended twice.
 	Once Once
 
-	kind     string
+	// Recipients are those that were given, in their one spelling.
+	Recipients []identity.Actor
+
 	audience Audience
-	data     []byte
+	content
 }
 
 // Once identifies a request that may be repeated: Key names it and Digest stands for what it asks.
 type Once struct{ Key, Digest identity.ID }
 
+// Part returns the Once of the n-th of several records that one request makes.
+func (o Once) Part(n int) Once {
+	if !o.Key.IsZero() {
+		o.Key = identity.Derive(o.Key.Raw(), strconv.Itoa(n))
+	}
+	return o
+}
+
 // Draft makes a record by this node's agent, or by the node if agent is "".
-func (k *Kind[T]) Draft(c *Chain, agent string, audience Audience, body T) (Draft, error) {
-	r := Record[T]{Audience: audience, Author: c.cfg.Self.Actor(agent), Body: body, Format: recordFormat, Kind: k.Name}
+// Recipients are for the audience [Sealed], which needs at least one.
+func (k *Kind[T]) Draft(c *Chain, agent string, audience Audience, body T, recipients ...identity.Actor) (Draft, error) {
+	recipients, err := checkRecipients(audience, recipients)
+	if err != nil {
+		return Draft{}, err
+	}
+	r := Record[T]{Audience: audience, Author: c.cfg.Self.Actor(agent), Body: body, Format: recordFormat, Kind: k.Name, Recipients: recipients}
 	rand.Read(r.Salt[:])
 	if err := errors.Join(c.mayWrite(k.Mode), checkAudience(audience)); err != nil {
 		return Draft{}, err
@@ -114,18 +145,24 @@ func (k *Kind[T]) Draft(c *Chain, agent string, audience Audience, body T) (Draf
 		return Draft{}, err
 	}
 	data, err := identity.Marshal(&r)
-	switch {
-	case err != nil:
+	if err != nil {
 		return Draft{}, refusal.Invalid.New("invalid_json", "%v", err)
-	case len(data) > MaxRecord:
-		return Draft{}, refusal.TooLarge.New("record_too_large", "the record is %d bytes with its envelope, over the limit of %d", len(data), MaxRecord)
 	}
-	return Draft{ID: identity.Sum(data), kind: k.Name, audience: audience, data: data}, nil
+	made := content{kind: k.Name, data: data}
+	if audience == Sealed {
+		if made, err = c.seal(made, r.Author, recipients); err != nil {
+			return Draft{}, err
+		}
+	}
+	if len(made.data) > MaxRecord {
+		return Draft{}, refusal.TooLarge.New("record_too_large", "the record is %d bytes with its envelope, over the limit of %d", len(made.data), MaxRecord)
+	}
+	return Draft{ID: identity.Sum(made.data), Recipients: recipients, audience: audience, content: made}, nil
 }
 
 // Append drafts one record and appends it.
-func (k *Kind[T]) Append(ctx context.Context, c *Chain, agent string, audience Audience, body T) (identity.ID, error) {
-	draft, err := k.Draft(c, agent, audience, body)
+func (k *Kind[T]) Append(ctx context.Context, c *Chain, agent string, audience Audience, body T, recipients ...identity.Actor) (identity.ID, error) {
+	draft, err := k.Draft(c, agent, audience, body, recipients...)
 	if err != nil {
 		return identity.ID{}, err
 	}
@@ -135,10 +172,15 @@ func (k *Kind[T]) Append(ctx context.Context, c *Chain, agent string, audience A
 // Get returns a record of this kind, if its body is on this node.
 func (k *Kind[T]) Get(r state.Reader, id identity.ID) (Record[T], bool) {
 	place, ok := placeOf(r, id)
-	if !ok || place.Kind != k.Name {
+	if !ok {
 		return Record[T]{}, false
 	}
-	data, ok := place.data(r)
+	return k.At(r, place.Arrival)
+}
+
+// At returns the record of this kind with an arrival number, if its body is on this node.
+func (k *Kind[T]) At(r state.Reader, n int64) (Record[T], bool) {
+	data, ok := r.Get(bodyKey(k.Name, n))
 	if !ok {
 		return Record[T]{}, false
 	}
@@ -169,7 +211,12 @@ func (k *Kind[T]) scan(r state.Reader, span state.Range) iter.Seq2[int64, Record
 }
 
 func decode[T any](data []byte) Record[T] {
-	r := Record[T]{ID: identity.Sum(data)}
+	var r Record[T]
+	if data[0] == openedMark {
+		data = data[1+copy(r.ID[:], data[1:]):]
+	} else {
+		r.ID = identity.Sum(data)
+	}
 	if err := json.Unmarshal(data, &r); err != nil {
 		panic(state.Fault{Err: fmt.Errorf("decode record %s: %w", r.ID, err)})
 	}
@@ -183,6 +230,28 @@ func Raw(r state.Reader, id identity.ID) (data []byte, index int64, ok bool) {
 		data, ok = place.data(r)
 	}
 	return data, place.Index, ok
+}
+
+// Locate returns a record's arrival number, and its index among its author's records.
+// It still knows a record whose body was erased.
+func Locate(r state.Reader, id identity.ID) (arrival, index int64, ok bool) {
+	place, ok := placeOf(r, id)
+	return place.Arrival, place.Index, ok
+}
+
+// Header returns what any record says of itself, without its body. It is false
+// if the body is not here, or is sealed to other nodes.
+func Header(r state.Reader, id identity.ID) (Record[struct{}], bool) {
+	place, _ := placeOf(r, id)
+	data, ok := r.Get(bodyKey(cmp.Or(place.Opened, place.Kind), place.Arrival))
+	if !ok || place.Kind == sealedKind.Name && place.Opened == "" {
+		return Record[struct{}]{}, false
+	}
+	return decode[jsontext.Value](data).header(), true
+}
+
+func (r Record[T]) header() Record[struct{}] {
+	return Record[struct{}]{Audience: r.Audience, Author: r.Author, Format: r.Format, Kind: r.Kind, Recipients: r.Recipients, ID: r.ID}
 }
 
 // isLabel reports whether s is safe inside a storage key.

@@ -147,9 +147,9 @@ func (c *Chain) Fill(found []Want) (taken int, err error) {
 			}
 			author, _ := governance.MemberOf(u, want.Author)
 			signer, _ := heads.Signer(u, want.Author, at.Seq)
-			switch kind, err := c.checkBody(want.Leaf, author, Origin{c.cfg.Federation, signer}); {
+			switch body, err := c.checkBody(want.Leaf, author, Origin{c.cfg.Federation, signer}); {
 			case err == nil:
-				u.keep(want.Leaf.ID, kind, want.Leaf.Data, at.Index)
+				u.keep(want.Leaf.ID, body, at.Index)
 			case !errors.Is(err, ErrBadRecord):
 				continue
 			}

@@ -46,6 +46,8 @@ type place struct {
 	Kind    string
 	Arrival int64
 	Index   int64
+	// Opened is the kind of the record inside a sealed one, if this node could open it.
+	Opened string
 }
 
 // position is where a record's id is in its author's chain.
@@ -54,9 +56,9 @@ type position struct {
 	Seq, Index int64
 }
 
-func (p place) key() string { return bodySpace + p.Kind + "/" + state.Seq(p.Arrival) }
+func bodyKey(kind string, arrival int64) string { return bodySpace + kind + "/" + state.Seq(arrival) }
 
-func (p place) data(r state.Reader) ([]byte, bool) { return r.Get(p.key()) }
+func (p place) data(r state.Reader) ([]byte, bool) { return r.Get(bodyKey(p.Kind, p.Arrival)) }
 
 func placeOf(r state.Reader, id identity.ID) (place, bool) { return get[place](r, placeSpace+id.Raw()) }
 

@@ -38,8 +38,8 @@ func (c *Chain) append(ctx context.Context, drafts []*Draft, again bool) error {
 	for len(drafts) > 0 {
 		req := &request{again: again, done: make(chan error, 1)}
 		n := 0
-		for ; n < min(len(drafts), maxLeaves/2) && req.size+len(drafts[n].data) <= maxSegmentData/2; n++ {
-			req.size += len(drafts[n].data)
+		for ; n < min(len(drafts), maxLeaves/2) && (n == 0 || req.size+drafts[n].size() <= maxSegmentData/2); n++ {
+			req.size += drafts[n].size()
 		}
 		req.drafts, drafts = drafts[:n], drafts[n:]
 		if err := ctx.Err(); err != nil {
@@ -101,9 +101,9 @@ func (c *Chain) commit(group []*request) {
 					continue
 				}
 				if req.again {
-					u.keep(d.ID, d.kind, d.data, index)
+					u.keep(d.ID, d.content, index)
 				} else {
-					u.add(d.ID, d.kind, d.data, index)
+					u.add(d.ID, d.content, index)
 				}
 				segment.Leaves = append(segment.Leaves, Leaf{ID: d.ID, Audience: d.audience, Data: d.data})
 			}

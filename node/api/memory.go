@@ -1,6 +1,7 @@
 package api
 
 import (
+	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/memory"
 )
@@ -8,7 +9,8 @@ import (
 // NewMemory is a statement to publish.
 type NewMemory struct {
 	memory.Statement
-	Visibility memory.Visibility `json:"visibility,omitzero" jsonschema:"public, private, or consortium, the default"`
+	Visibility memory.Visibility `json:"visibility,omitzero" jsonschema:"public, sealed, private, or consortium, the default"`
+	Recipients []identity.Actor  `json:"recipients,omitempty" jsonschema:"for sealed: the DIDs of the nodes or agents that can read it"`
 }
 
 // MemoryRef names a memory.

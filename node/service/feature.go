@@ -17,6 +17,8 @@ type feature struct {
 	bind  func(*Service) error
 	rules state.Rules
 	kinds []chain.AnyKind
+	// found writes its part of the state that a federation starts with, after governance has written its own.
+	found func(*state.Tx, governance.Genesis) error
 	// mayRead grants a node the bodies of records for an audience of the feature's own.
 	mayRead func(r state.Reader, reader identity.DID, audience chain.Audience) bool
 }
@@ -54,6 +56,14 @@ func Origin(genesis []byte) (ledger.Origin, error) {
 	return ledger.Origin{
 		Genesis: quorum.Genesis{Federation: federation, Time: g.Time, Founder: g.Founder.Keys.Consensus},
 		Machine: state.NewMachine(federation, governance.Membership{}, Rules()),
-		Found:   g.Found,
+		Found: func(tx *state.Tx) error {
+			err := g.Found(tx)
+			for _, f := range features {
+				if err == nil && f.found != nil {
+					err = f.found(tx, g)
+				}
+			}
+			return err
+		},
 	}, err
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"time"
 
+	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/memory"
@@ -32,8 +33,22 @@ func (s *Service) publishMemory(c *server.Call, in api.NewMemory) (memory.Envelo
 	if in.Timestamp.IsZero() {
 		in.Timestamp = time.Now().UTC()
 	}
-	stored, err := record(s, c, memory.Kind, visibility, in.Statement)
+	stored, err := recordFor(s, c, memory.Kind, visibility, in.Recipients, in.Statement)
 	return memory.EnvelopeOf(stored), err
+}
+
+// recordFor appends a call's one chain record, which has recipients if it is sealed, and returns it as it is stored.
+func recordFor[T any](s *Service, c *server.Call, kind *chain.Kind[T], audience chain.Audience, recipients []identity.Actor, body T) (chain.Record[T], error) {
+	draft, err := kind.Draft(s.Chain, c.Agent, audience, body, recipients...)
+	if err != nil {
+		return chain.Record[T]{}, err
+	}
+	made := chain.Record[T]{ID: draft.ID, Author: s.actor(c), Audience: audience, Recipients: draft.Recipients, Body: body}
+	draft.Once = s.once(c)
+	if err := s.Chain.Append(c, &draft); err != nil || draft.ID == made.ID {
+		return made, err
+	}
+	return readRecord(s, c, kind, "", draft.ID.String())
 }
 
 // readRecord returns a record if the caller may see it.

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger"
 	"github.com/hansa-node/hansa/ledger/chain"
@@ -51,12 +49,8 @@ func (s *Service) prove(r state.Reader, reader identity.Actor, id string) (proof
 	if index, ok := state.OpIndex(r, hash); ok && hash.String() == id {
 		return s.prover().Entry(r, index)
 	}
-	var record chain.Record[struct{}]
-	data, _, ok := chain.Raw(r, hash)
-	if !ok || json.Unmarshal(data, &struct {
-		Audience *chain.Audience `json:"audience"`
-		Author   *identity.Actor `json:"author"`
-	}{&record.Audience, &record.Author}) != nil || !s.mayProve(record, reader) {
+	record, ok := chain.Header(r, hash)
+	if !ok || !s.mayProve(record, reader) {
 		return proof.Proof{}, errNotFound(id)
 	}
 	return s.prover().Record(r, record.Author.Node(), hash)

@@ -100,19 +100,7 @@ func submit[In, Out any](s *Service, c *server.Call, op *state.Op[In, Out], in I
 
 // record appends a call's one chain record, and returns it as it is stored.
 func record[T any](s *Service, c *server.Call, kind *chain.Kind[T], audience chain.Audience, body T) (chain.Record[T], error) {
-	draft, err := kind.Draft(s.Chain, c.Agent, audience, body)
-	if err != nil {
-		return chain.Record[T]{}, err
-	}
-	made := chain.Record[T]{ID: draft.ID, Author: s.actor(c), Audience: audience, Body: body}
-	draft.Once = s.once(c)
-	if err := s.Chain.Append(c, &draft); err != nil || draft.ID == made.ID {
-		return made, err
-	}
-	return read(s, func(r state.Reader) (chain.Record[T], error) {
-		earlier, _ := kind.Get(r, draft.ID)
-		return earlier, nil
-	})
+	return recordFor(s, c, kind, audience, nil, body)
 }
 
 // read returns what look finds in one consistent view of the node's store.
