@@ -27,7 +27,7 @@ linters:
           files:
             - "**/governance/**"
             - "**/ledger/covenant/*.go"
-            - "**/ledger/credit/*.go"
+            - "**/ledger/credit/**"
             - "**/ledger/heads/*.go"
             - "**/ledger/merkle/*.go"
             - "**/ledger/refusal/*.go"
@@ -89,7 +89,7 @@ linters:
     rules:
       - linters: [forbidigo]
         text: "rules (read|use) no"
-        path-except: '^(governance(/\w+)?|ledger/(covenant|credit|heads|merkle|refusal|state)|memory/receipt/handoff)/\w+\.go$'
+        path-except: '^(governance(/\w+)?|ledger/(covenant|credit(/task)?|heads|merkle|refusal|state)|memory/receipt/handoff)/\w+\.go$'
       - linters: [forbidigo]
         text: "rules (read|use) no"
         path: '_test\.go$'

@@ -95,23 +95,24 @@ func Builtin() Set {
 
 var errNotAllowed = errors.New("it runs other people's code, which needs `hansa start --can-execute`")
 
-// WithTools returns the built-in verifiers, and those that run tools and work on this machine.
-func WithTools(ctx context.Context, external []External) Set {
+// WithTools returns the built-in verifiers, and those that run tools and work on
+// this machine. Finding that out takes a moment for each, so only limits the search.
+func WithTools(ctx context.Context, external []External, only ...string) Set {
 	s := Builtin()
-	add := func(name string, v Verifier, err error) {
-		if delete(s.Missing, name); err != nil {
-			s.Missing[name] = err
-		} else {
+	add := func(name string, open func(context.Context) (Verifier, error)) {
+		if len(only) > 0 && !slices.Contains(only, name) {
+			return
+		}
+		v, err := open(ctx)
+		if s.Missing[name] = err; err == nil {
 			s.ready[name] = v
+			delete(s.Missing, name)
 		}
 	}
-	python, err := newPython(ctx)
-	add(Python, python, err)
-	typescript, err := newTypeScript(ctx)
-	add(TypeScript, typescript, err)
+	add(Python, newPython)
+	add(TypeScript, newTypeScript)
 	for _, e := range external {
-		v, err := e.open(ctx)
-		add(e.Name, v, err)
+		add(e.Name, e.open)
 	}
 	return s
 }
