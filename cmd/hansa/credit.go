@@ -72,7 +72,9 @@ func change(n int64) string {
 	return fmt.Sprintf("%+d", n)
 }
 
-func printMoved(p *page, m credit.Moved) { printAccounts(p, api.Account{Account: m.From, Balance: m.Balance}) }
+func printMoved(p *page, m credit.Moved) {
+	printAccounts(p, api.Account{Account: m.From, Balance: m.Balance})
+}
 
 type amountArg struct {
 	Amount credits `arg:"" help:"How many credits."`

@@ -135,8 +135,12 @@ type (
 	taskCancelCmd struct{ taskArg }
 )
 
-func (c *taskAcceptCmd) Run(e *env) error { return show(e, api.AcceptTask, task.Ref(c.taskArg), printTask) }
-func (c *taskCancelCmd) Run(e *env) error { return show(e, api.CancelTask, task.Ref(c.taskArg), printTask) }
+func (c *taskAcceptCmd) Run(e *env) error {
+	return show(e, api.AcceptTask, task.Ref(c.taskArg), printTask)
+}
+func (c *taskCancelCmd) Run(e *env) error {
+	return show(e, api.CancelTask, task.Ref(c.taskArg), printTask)
+}
 
 type taskSubmitCmd struct {
 	taskArg

@@ -8,7 +8,9 @@ import (
 	"github.com/hansa-node/hansa/node/api"
 )
 
-func init() { addCommand(groupRunning, "verifier", &verifierCmd{}, "List the verifiers of tasks, and add your own.") }
+func init() {
+	addCommand(groupRunning, "verifier", &verifierCmd{}, "List the verifiers of tasks, and add your own.")
+}
 
 type verifierCmd struct {
 	List   verifierListCmd   `cmd:"" default:"1" help:"List what the governors offer."`

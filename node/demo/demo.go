@@ -64,6 +64,7 @@ func Tell(ctx context.Context, stage Stage, out io.Writer) (Summary, error) {
 	s.claim()
 	s.receipt()
 	book := s.earn()
+	s.bond()
 	s.chapter("node4 is killed. Three governors of four are still a quorum.")
 	s.try(s.Kill)
 	s.settle(book)

@@ -10,7 +10,9 @@ import (
 	"github.com/hansa-node/hansa/node/server"
 )
 
-func init() { register(feature{bind: (*Service).bindCredits, rules: credit.Rules, found: openingCredits}) }
+func init() {
+	register(feature{bind: (*Service).bindCredits, rules: credit.Rules, found: openingCredits})
+}
 
 func openingCredits(tx *state.Tx, g governance.Genesis) error {
 	if g.Credits == 0 {

@@ -61,7 +61,7 @@ type finding struct {
 type juror struct {
 	*tasks
 	mark         int64
-	waiting      []duty
+	waiting      []*duty
 	quick, tools chan struct{}
 	freed        notify.Kick
 	findings     chan finding
@@ -112,10 +112,10 @@ func (j *juror) dispatch(ctx context.Context, r state.Reader) error {
 	now := time.Now()
 	for _, id := range ids {
 		if t, _ := task.Get(r, id); j.due(t) {
-			j.waiting = append(j.waiting, duty{Task: t, since: now})
+			j.waiting = append(j.waiting, &duty{Task: t, since: now})
 		}
 	}
-	j.waiting = slices.DeleteFunc(j.waiting, func(d duty) bool {
+	j.waiting = slices.DeleteFunc(j.waiting, func(d *duty) bool {
 		slots := j.quick
 		if verifier.RunsTools(d.Verifier) {
 			slots = j.tools
@@ -127,6 +127,7 @@ func (j *juror) dispatch(ctx context.Context, r state.Reader) error {
 			return true
 		}
 		if !j.ripe(r, d) {
+			d.lookedAt = now
 			return false
 		}
 		slots <- struct{}{}
@@ -137,16 +138,11 @@ func (j *juror) dispatch(ctx context.Context, r state.Reader) error {
 		})
 		return true
 	})
-	for i, d := range j.waiting {
-		if now.Sub(d.lookedAt) >= absentPause && len(j.quick) < cap(j.quick) {
-			j.waiting[i].lookedAt = now
-		}
-	}
 	return nil
 }
 
 // ripe reports whether a duty's papers are here, or half the jury's time has gone in waiting for an output.
-func (j *juror) ripe(r state.Reader, d duty) bool {
+func (j *juror) ripe(r state.Reader, d *duty) bool {
 	here := func(s task.Sealed) bool {
 		_, _, ok := chain.Raw(r, s.Record)
 		return ok

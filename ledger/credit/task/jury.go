@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/governance/conduct"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/credit"
 	"github.com/hansa-node/hansa/ledger/refusal"
@@ -136,8 +137,12 @@ func (t Task) settle(tx *state.Tx, end State, cause Cause) (Task, error) {
 	switch end {
 	case Rewarded:
 		rewardTo, rewardWhy = credit.At(t.Executor, credit.Free), "reward paid"
+		if t.Client.Node() != t.Executor.Node() { // a node cannot earn karma from itself
+			conduct.Score(tx, t.Executor, conduct.TaskPassed)
+		}
 	case Slashed:
 		bondTo, bondWhy = credit.At(t.Client, credit.Free), "bond slashed"
+		conduct.Score(tx, t.Executor, conduct.Slashed)
 	case Cancelled:
 		bond = 0
 	}

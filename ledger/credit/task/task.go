@@ -184,7 +184,9 @@ func (t Task) Seat(node identity.DID) int {
 }
 
 // Held reports whether a quorum of the jury holds the spec and can use it.
-func (t Task) Held() bool { return t.count(func(j Juror) bool { return j.Spec == Holds }) >= t.Quorum() }
+func (t Task) Held() bool {
+	return t.count(func(j Juror) bool { return j.Spec == Holds }) >= t.Quorum()
+}
 
 // Agreeing returns how many jurors gave one of some verdicts.
 func (t Task) Agreeing(verdicts ...Finding) int {

@@ -29,7 +29,9 @@ var (
 )
 
 // OfferingOf returns what a node has declared, and whether it has.
-func OfferingOf(r state.Reader, node identity.DID) (Offering, bool) { return offerings.Get(r, string(node)) }
+func OfferingOf(r state.Reader, node identity.DID) (Offering, bool) {
+	return offerings.Get(r, string(node))
+}
 
 // Declare replaces the verifiers that a governor offers.
 var Declare = &state.Op[Offering, Offering]{

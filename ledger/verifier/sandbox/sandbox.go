@@ -71,7 +71,7 @@ type Process struct {
 	partner        int
 	partnerBusy    time.Duration
 	started        time.Time
-	done           chan error
+	done           chan struct{}
 }
 
 // Probe returns why the sandbox does not work on this machine, or nil.
@@ -97,7 +97,7 @@ func Run(ctx context.Context, job Job) (Exit, error) {
 
 // Start starts a job. The caller must call Wait.
 func Start(job Job) (*Process, error) {
-	p := &Process{job: job, cmd: exec.Command("bwrap"), done: make(chan error, 1)}
+	p := &Process{job: job, cmd: exec.Command("bwrap"), done: make(chan struct{})}
 	p.cmd.Env, p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = []string{}, "/", &p.stdout, &p.stderr
 	p.cmd.ExtraFiles = slices.Clone(job.Extra)
 	if job.Stdin != nil {
@@ -132,7 +132,10 @@ func Start(job Job) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() { p.done <- p.cmd.Wait() }()
+	go func() {
+		_ = p.cmd.Wait() // Wait reads the status
+		close(p.done)
+	}()
 	var child struct {
 		PID int `json:"child-pid"`
 	}
