@@ -54,17 +54,16 @@ type addressBook struct {
 
 func (h *Host) startAddressBook() error {
 	h.book.heard, h.book.given = map[identity.DID]signedAddresses{}, map[identity.DID][]string{}
-	err := h.cfg.DB.View(func(r state.Reader) (err error) {
+	err := h.cfg.DB.View(func(r state.Reader) error {
 		for did, signed := range heardAddrs.All(r, "") {
 			h.book.heard[identity.DID(did)] = signed
 		}
 		for did, addrs := range givenAddrs.All(r, "") {
 			h.book.given[identity.DID(did)] = addrs
 		}
-		own := addresses{Node: h.cfg.Self, Addrs: h.Addrs(), Seq: time.Now().UnixMilli()}
-		h.book.heard[own.Node], err = identity.Sign(h.cfg.Key, addressDomain, h.cfg.Federation, own)
-		return err
+		return nil
 	})
+	err = errors.Join(err, h.fit(h.announce))
 	if err != nil {
 		return err
 	}
@@ -74,6 +73,15 @@ func (h *Host) startAddressBook() error {
 	h.Go(func(ctx context.Context) { h.EachPeer(ctx, h.greet) })
 	h.Go(h.dialLoop)
 	return nil
+}
+
+// announce signs this node's addresses with the wire's key.
+func (h *Host) announce(w *wire) (err error) {
+	h.book.mu.Lock()
+	defer h.book.mu.Unlock()
+	own := addresses{Node: h.cfg.Self, Addrs: h.Addrs(), Seq: time.Now().UnixMilli()}
+	h.book.heard[own.Node], err = identity.Sign(w.key, addressDomain, h.cfg.Federation, own)
+	return err
 }
 
 // Give stores addresses at which a host that is started later dials a peer, besides those that it announces.
@@ -119,7 +127,7 @@ func (h *Host) hear(announced []signedAddresses) error {
 
 func (h *Host) greet(ctx context.Context, did identity.DID) {
 	for {
-		changed := h.Changed.Next()
+		changed, pause := h.Changed.Next(), greetEvery
 		callCtx, cancel := context.WithTimeout(ctx, greetTimeout)
 		theirs, err := greetRPC.Call(callCtx, h, did, h.allHeard())
 		late := errors.Is(callCtx.Err(), context.DeadlineExceeded)
@@ -128,11 +136,14 @@ func (h *Host) greet(ctx context.Context, did identity.DID) {
 			err = h.hear(theirs)
 		} else if late {
 			h.Disconnect(did)
+		} else {
+			h.reconcile(ctx, h.roster.Load().ids[did]) // its ledger may no longer admit this key
+			pause = greetEvery / 8
 		}
 		if err != nil && ctx.Err() == nil {
 			h.cfg.Log.Debug("greeting failed", "peer", did, "err", err)
 		}
-		if !notify.Wait(ctx, nil, firstRedial) || !notify.Wait(ctx, changed, greetEvery) {
+		if !notify.Wait(ctx, nil, firstRedial) || !notify.Wait(ctx, changed, pause) {
 			return
 		}
 	}
@@ -166,8 +177,9 @@ func (h *Host) redial(ctx context.Context, did identity.DID) {
 			continue
 		}
 		dialCtx, cancel := context.WithTimeout(network.WithForceDirectDial(ctx, "no backoff but ours"), dialTimeout)
-		if err := h.libp2p.Connect(dialCtx, peer.AddrInfo{ID: id, Addrs: parseAddrs(h.AddrsOf(did))}); err != nil {
+		if err := h.wire.Load().Connect(dialCtx, peer.AddrInfo{ID: id, Addrs: parseAddrs(h.AddrsOf(did))}); err != nil {
 			h.cfg.Log.Debug("dial failed", "peer", did, "err", err)
+			h.followKeyChange(ctx, did, err)
 		}
 		cancel()
 		if !notify.Wait(ctx, nil, firstRedial) || !notify.Wait(ctx, changed, pause) {

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -40,7 +41,7 @@ type gatedStream struct {
 }
 
 func (s gatedStream) SetProtocol(id protocol.ID) error {
-	if id != joinProtocol && !s.host.admits(s.peer) {
+	if id != joinProtocol && id != proofProtocol && !s.host.admits(s.peer) {
 		return errStranger
 	}
 	return s.StreamManagementScope.SetProtocol(id)
@@ -58,7 +59,7 @@ func (h *Host) connected(c network.Conn) {
 		return
 	}
 	strangers := 0
-	for _, other := range h.libp2p.Network().Conns() {
+	for _, other := range h.wire.Load().Network().Conns() {
 		if !h.admits(other.RemotePeer()) {
 			strangers++
 		}
@@ -66,6 +67,8 @@ func (h *Host) connected(c network.Conn) {
 	grace := strangerTime
 	if strangers > maxStrangers {
 		grace = 0
+	} else if c.Stat().Direction == network.DirInbound {
+		h.Go(func(ctx context.Context) { h.askStranger(ctx, c.RemotePeer()) })
 	}
 	time.AfterFunc(grace, func() { _ = c.Close() })
 }

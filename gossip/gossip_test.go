@@ -60,7 +60,7 @@ func TestABurstIntoASlowStoreArrivesWholeAndItsDropsAreCounted(t *testing.T) {
 	sender.start(slow)
 	slow.start(sender)
 	topic := string(sender.host.protocolID("segments/1"))
-	for ctx := sender.context(); len(sender.hints.pubsub.ListPeers(topic)) == 0 && ctx.Err() == nil; {
+	for ctx := sender.context(); len(sender.host.wire.Load().pubsub.ListPeers(topic)) == 0 && ctx.Err() == nil; {
 		slow.await(sender.write(chain.Public, "probe"))
 	}
 	var ids []identity.ID
@@ -199,9 +199,9 @@ func TestAStrangerReachesOnlyTheJoinProtocol(t *testing.T) {
 	m.host.ServeJoin(nil)
 	stranger := statetest.Must(newLibp2p(identity.NewKey()))
 	defer stranger.Close()
-	m.must(stranger.Connect(t.Context(), peer.AddrInfo{ID: m.host.libp2p.ID(), Addrs: parseAddrs(m.host.Addrs())}))
+	m.must(stranger.Connect(t.Context(), peer.AddrInfo{ID: m.host.wire.Load().ID(), Addrs: parseAddrs(m.host.Addrs())}))
 	ask := func(id protocol.ID) ([]byte, error) {
-		raw, err := stranger.NewStream(m.context(), m.host.libp2p.ID(), id)
+		raw, err := stranger.NewStream(m.context(), m.host.wire.Load().ID(), id)
 		if err != nil {
 			return nil, err
 		}
@@ -212,7 +212,7 @@ func TestAStrangerReachesOnlyTheJoinProtocol(t *testing.T) {
 		}
 		return s.Read(1 << 20)
 	}
-	protocols := m.host.libp2p.Mux().Protocols()
+	protocols := m.host.wire.Load().Mux().Protocols()
 	for _, id := range protocols {
 		if answer, err := ask(id); (err == nil) != (id == joinProtocol) || err == nil && !bytes.Contains(answer, []byte("malformed_frame")) {
 			t.Errorf("%s: %q, %v", id, answer, err)

@@ -79,7 +79,7 @@ func (m *member) start(knows ...*member) {
 		},
 	})
 	m.host = statetest.Must(New(Config{
-		DB: m.db, Federation: federation, Self: m.secrets.DID, Key: m.secrets.Transport, Listen: "/ip4/127.0.0.1/tcp/0", Log: slog.New(slog.DiscardHandler),
+		DB: m.db, Federation: federation, Self: m.secrets.DID, Secrets: m.secrets, Listen: "/ip4/127.0.0.1/tcp/0", Log: slog.New(slog.DiscardHandler),
 	}))
 	if m.hints = nil; !m.noHints {
 		m.hints = statetest.Must(NewHints(m.host))

@@ -49,7 +49,7 @@ type Config struct {
 	DB         *store.DB
 	Federation identity.ID
 	Self       identity.DID
-	Key        identity.PrivateKey
+	Secrets    identity.Secrets
 	Listen     string
 	Log        *slog.Logger
 }
@@ -60,9 +60,15 @@ type Host struct {
 	Changed notify.Signal
 
 	cfg    Config
-	libp2p host.Host
+	wire   atomic.Pointer[wire]
 	roster atomic.Pointer[roster]
 	book   addressBook
+
+	// rewiring guards fittings, and is held while the wire is replaced.
+	rewiring   sync.Mutex
+	fittings   []func(*wire) error
+	limits     limits
+	reconciler atomic.Pointer[reconciler]
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -89,20 +95,10 @@ func New(cfg Config) (*Host, error) {
 	}
 	h := &Host{cfg: cfg}
 	h.roster.Store(&roster{})
-	limits, err := resourceLimits()
-	if err != nil {
-		return nil, err
-	}
-	if h.libp2p, err = newLibp2p(cfg.Key, libp2p.ResourceManager(gate{limits, h})); err != nil {
-		return nil, errors.Join(err, limits.Close())
-	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
-	h.libp2p.Network().Notify(&network.NotifyBundle{
-		ConnectedF:    func(_ network.Network, c network.Conn) { h.connected(c) },
-		DisconnectedF: func(network.Network, network.Conn) { h.Changed.Fire() },
-	})
-	if err := h.libp2p.Network().Listen(listen); err != nil {
-		return nil, errors.Join(fmt.Errorf("%w on %s: %w", ErrListen, cfg.Listen, err), h.Close())
+	if err := h.connectWire(listen); err != nil {
+		h.cancel()
+		return nil, err
 	}
 	if err := h.startAddressBook(); err != nil {
 		return nil, errors.Join(err, h.Close())
@@ -146,7 +142,9 @@ func (h *Host) Close() error {
 	h.closing.Lock()
 	h.cancel()
 	h.closing.Unlock()
-	err := h.libp2p.Close()
+	h.rewiring.Lock()
+	err := h.wire.Load().Close()
+	h.rewiring.Unlock()
 	h.running.Wait()
 	return err
 }
@@ -176,11 +174,11 @@ func (h *Host) Go(f func(context.Context)) {
 func (h *Host) Self() identity.DID { return h.cfg.Self }
 
 // ListenAddr returns the address that the host listens on, with its real port.
-func (h *Host) ListenAddr() string { return h.libp2p.Network().ListenAddresses()[0].String() }
+func (h *Host) ListenAddr() string { return h.wire.Load().listen.String() }
 
 // Addrs returns the addresses at which peers can try to reach this node.
 func (h *Host) Addrs() (addrs []string) {
-	all, _ := h.libp2p.Network().InterfaceListenAddresses()
+	all, _ := h.wire.Load().Network().InterfaceListenAddresses()
 	for _, addr := range all[:min(len(all), maxAddrs)] {
 		addrs = append(addrs, addr.String())
 	}
@@ -196,11 +194,11 @@ func (h *Host) SetPeers(peers []Peer) {
 		}
 	}
 	last := h.roster.Swap(next)
-	for _, id := range h.libp2p.Network().Peers() {
+	for _, id := range h.wire.Load().Network().Peers() {
 		// A new member's connection is remade too: as a stranger it was refused
 		// protocols, such as gossipsub's, that are opened only once.
 		if last.dids[id] != next.dids[id] {
-			_ = h.libp2p.Network().ClosePeer(id)
+			_ = h.wire.Load().Network().ClosePeer(id)
 		}
 	}
 	h.Changed.Fire()
@@ -222,12 +220,12 @@ func (h *Host) Admitted() int { return len(h.roster.Load().ids) }
 // Connected reports whether a peer is admitted and connected.
 func (h *Host) Connected(did identity.DID) bool {
 	id, ok := h.roster.Load().ids[did]
-	return ok && h.libp2p.Network().Connectedness(id) == network.Connected
+	return ok && h.wire.Load().Network().Connectedness(id) == network.Connected
 }
 
 // Disconnect closes the connection to a peer. It will be dialled again.
 func (h *Host) Disconnect(did identity.DID) {
-	_ = h.libp2p.Network().ClosePeer(h.roster.Load().ids[did])
+	_ = h.wire.Load().Network().ClosePeer(h.roster.Load().ids[did])
 }
 
 // EachPeer runs f for each peer, with a context that ends when that peer
@@ -244,7 +242,7 @@ func (h *Host) EachPeer(ctx context.Context, f func(context.Context, identity.DI
 	_ = h.Changed.Until(ctx, func() (bool, error) {
 		conns := map[identity.DID]string{}
 		for did, id := range h.roster.Load().ids {
-			if open := h.libp2p.Network().ConnsToPeer(id); len(open) > 0 {
+			if open := h.wire.Load().Network().ConnsToPeer(id); len(open) > 0 {
 				conns[did] = open[0].ID()
 			}
 		}

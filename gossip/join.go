@@ -27,6 +27,7 @@ const (
 )
 
 // Invite is everything that a new node needs to join. It is a secret until it is used.
+// One with no grant is only a contact: a way to reach the federation.
 type Invite struct {
 	_          struct{} `cbor:",toarray"`
 	Federation identity.ID
@@ -44,10 +45,14 @@ func (h *Host) Invite(key identity.PrivateKey, grant governance.Grant) (Invite, 
 	oneUse := identity.NewKey()
 	grant.Issuer, grant.Key = h.cfg.Self, oneUse.Public()
 	signed, err := identity.Sign(key, governance.GrantDomain, h.cfg.Federation, grant)
-	return Invite{
-		Federation: h.cfg.Federation, Transport: h.cfg.Key.Public(), Addrs: h.Addrs(),
-		Grant: signed.Payload, Signature: signed.Signature, Seed: oneUse.Seed(),
-	}, errors.Join(err, grant.Check())
+	invite := h.Contact()
+	invite.Grant, invite.Signature, invite.Seed = signed.Payload, signed.Signature, oneUse.Seed()
+	return invite, errors.Join(err, grant.Check())
+}
+
+// Contact returns an invite that grants nothing.
+func (h *Host) Contact() Invite {
+	return Invite{Federation: h.cfg.Federation, Transport: h.wire.Load().key.Public(), Addrs: h.Addrs()}
 }
 
 // Signed returns the invite's grant.
@@ -89,31 +94,56 @@ type JoinRequest struct {
 	// Application is a [governance.Application] as JSON.
 	Application []byte `cbor:"2,keyasint"`
 	Handshake   []byte `cbor:"3,keyasint"`
+	// Recovery is a [governance.Recovery] as JSON, in place of those two.
+	Recovery []byte `cbor:"4,keyasint,omitempty"`
 }
 
 // Welcome is the answer to a node that has been admitted.
 type Welcome struct {
 	Genesis []byte `cbor:"1,keyasint"`
+	// Node is the member that answered.
+	Node identity.DID `cbor:"2,keyasint"`
 }
 
 var joinRPC = RPC[JoinRequest, Welcome]{Name: "join", MaxQuestion: 64 << 10, MaxAnswer: 1 << 20}
 
 // ServeJoin answers strangers who ask to join.
 func (h *Host) ServeJoin(admit func(context.Context, JoinRequest) (Welcome, error)) {
-	h.libp2p.SetStreamHandler(joinProtocol, h.handler(joinRPC.Name, joinRPC.server(
-		func(ctx context.Context, _ identity.DID, req JoinRequest) (Welcome, error) { return admit(ctx, req) })))
+	h.handle(joinProtocol, joinRPC.Name, joinRPC.server(
+		func(ctx context.Context, _ identity.DID, req JoinRequest) (Welcome, error) { return admit(ctx, req) }))
 }
 
 // Join asks the invite's issuer to admit the node with those secrets. Asking again is harmless.
 func Join(ctx context.Context, invite Invite, secrets identity.Secrets, handshake []byte) (Welcome, error) {
-	application, err := identity.Marshal(governance.Application{
-		Claim:     secrets.Claim(invite.Federation),
-		Grant:     invite.Signed(),
-		Admission: identity.KeyFromSeed(invite.Seed).Sign(governance.AdmissionDomain, invite.Federation, []byte(secrets.DID)),
-	})
+	a := governance.Application{Claim: secrets.Claim(invite.Federation)}
+	if len(invite.Grant) > 0 {
+		a.Grant, a.Admission = invite.Signed(), identity.KeyFromSeed(invite.Seed).Sign(governance.AdmissionDomain, invite.Federation, []byte(secrets.DID))
+	}
+	application, err := identity.Marshal(a)
 	if err != nil {
 		return Welcome{}, fmt.Errorf("the invite is wrong: %w", err)
 	}
+	return knock(ctx, invite, JoinRequest{Federation: invite.Federation, Application: application, Handshake: handshake})
+}
+
+// Recover asks the member that a contact reaches to put a recovery in the ledger. Asking again is harmless.
+func Recover(ctx context.Context, contact Invite, recovery governance.Recovery) (Welcome, error) {
+	doc, err := identity.Marshal(recovery)
+	if err != nil {
+		return Welcome{}, err
+	}
+	return knock(ctx, contact, JoinRequest{Federation: contact.Federation, Recovery: doc})
+}
+
+// Contacts returns a way to reach each admitted peer.
+func (h *Host) Contacts() (contacts []Invite) {
+	for did, p := range h.roster.Load().byDID {
+		contacts = append(contacts, Invite{Federation: h.cfg.Federation, Transport: p.Transport, Addrs: h.AddrsOf(did)})
+	}
+	return contacts
+}
+
+func knock(ctx context.Context, invite Invite, request JoinRequest) (Welcome, error) {
 	// A key for this call only: the node's own connection would be cut on admission.
 	caller, err := newLibp2p(identity.NewKey())
 	if err != nil {
@@ -136,5 +166,5 @@ func Join(ctx context.Context, invite Invite, secrets identity.Secrets, handshak
 	if err != nil {
 		return Welcome{}, err
 	}
-	return joinRPC.ask(newStream(ctx, raw), JoinRequest{invite.Federation, application, handshake})
+	return joinRPC.ask(newStream(ctx, raw), request)
 }

@@ -134,7 +134,8 @@ func hintFor(s chain.Segment) chain.Segment {
 	return s
 }
 
-func (r *Replicator) hear(via identity.DID, s chain.Segment) Verdict {
+func (r *Replicator) hear(route Route, s chain.Segment) Verdict {
+	via := route.Via
 	if len(s.Leaves) == 0 {
 		r.kick(via)
 		return Ignore

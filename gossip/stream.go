@@ -11,6 +11,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/protocol"
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/refusal"
@@ -42,7 +43,7 @@ func (h *Host) Open(ctx context.Context, to identity.DID, name string) (*Stream,
 	if !ok {
 		return nil, errStranger
 	}
-	raw, err := h.libp2p.NewStream(network.WithNoDial(ctx, "the dialler does that"), id, h.protocolID(name))
+	raw, err := h.wire.Load().NewStream(network.WithNoDial(ctx, "the dialler does that"), id, h.protocolID(name))
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,21 @@ func (h *Host) Open(ctx context.Context, to identity.DID, name string) (*Stream,
 
 // Handle serves a protocol to members. The stream is closed when serve returns.
 func (h *Host) Handle(name string, serve func(context.Context, identity.DID, *Stream) error) {
-	h.libp2p.SetStreamHandler(h.protocolID(name), h.handler(name, serve))
+	h.handle(h.protocolID(name), name, serve)
+}
+
+func (h *Host) handle(id protocol.ID, name string, serve func(context.Context, identity.DID, *Stream) error) {
+	_ = h.fit(func(w *wire) error { // it cannot fail
+		w.SetStreamHandler(id, h.handler(name, serve))
+		return nil
+	})
+}
+
+// Remote returns the transport key of the stream's other end.
+func (s *Stream) Remote() (key identity.PublicKey) {
+	raw, _ := s.raw.Conn().RemotePublicKey().Raw()
+	copy(key[:], raw)
+	return key
 }
 
 func (h *Host) handler(name string, serve func(context.Context, identity.DID, *Stream) error) network.StreamHandler {
@@ -63,6 +78,10 @@ func (h *Host) handler(name string, serve func(context.Context, identity.DID, *S
 		defer h.running.Done()
 		from, s := h.roster.Load().dids[raw.Conn().RemotePeer()], newStream(h.ctx, raw)
 		defer s.Close()
+		if !h.limits.admit(h.ctx, from) {
+			s.Cut()
+			return
+		}
 		if err := func() (err error) {
 			defer store.Catch(&err)
 			return serve(h.ctx, from, s)

@@ -32,21 +32,23 @@ const (
 
 // Hints is gossipsub among the members. A hint may be dropped at any point.
 type Hints struct {
-	host   *Host
-	pubsub *pubsub.PubSub
-	drops  atomic.Int64
+	host  *Host
+	drops atomic.Int64
 }
 
 // NewHints starts gossipsub. It stops with the host.
 func NewHints(h *Host) (*Hints, error) {
 	g := &Hints{host: h}
-	var err error
-	g.pubsub, err = pubsub.NewGossipSub(h.ctx, h.libp2p,
+	return g, h.fit(g.start)
+}
+
+func (g *Hints) start(w *wire) (err error) {
+	w.pubsub, err = pubsub.NewGossipSub(w.ctx, w.Host,
 		pubsub.WithFloodPublish(true), pubsub.WithMaxMessageSize(2*MaxHint),
 		pubsub.WithPeerOutboundQueueSize(hintQueue), pubsub.WithValidateQueueSize(hintQueue),
 		pubsub.WithValidateWorkers(1), // keeps an author's segments in order
 		pubsub.WithRawTracer(dropCounter{&g.drops}))
-	return g, err
+	return err
 }
 
 // Drops returns how many hints a full queue has cost. Repair makes up for them.
@@ -58,43 +60,55 @@ type Topic[T any] struct {
 	queue chan T
 }
 
-// JoinTopic calls hear with each hint that a member publishes under name, and the peer that it came through.
-func JoinTopic[T any](g *Hints, name string, hear func(via identity.DID, hint T) Verdict) (*Topic[T], error) {
+// Route is how a hint came.
+type Route struct {
+	// From published it, and Via is the peer that passed it on.
+	From, Via identity.DID
+}
+
+// JoinTopic calls hear with each hint that a member publishes under name.
+func JoinTopic[T any](g *Hints, name string, hear func(Route, T) Verdict) (*Topic[T], error) {
 	h, name := g.host, string(g.host.protocolID(name))
-	err := g.pubsub.RegisterTopicValidator(name, func(_ context.Context, via peer.ID, m *pubsub.Message) Verdict {
-		var hint T
-		switch {
-		case via == h.libp2p.ID():
-			return Accept
-		case len(m.Data) > MaxHint || cbor.Unmarshal(m.Data, &hint) != nil:
-			return Reject
-		case !h.enter():
-			return Ignore
-		}
-		defer h.running.Done()
-		return hear(h.roster.Load().dids[via], hint)
-	}, pubsub.WithValidatorInline(true))
-	topic, joinErr := g.pubsub.Join(name)
-	if err := errors.Join(err, joinErr); err != nil {
-		return nil, err
-	}
-	if _, err := topic.Relay(); err != nil { // hints are used as they are validated, so nothing subscribes
-		return nil, err
-	}
 	t := &Topic[T]{g, make(chan T, hintQueue)}
-	h.Go(func(ctx context.Context) {
-		for {
-			select {
-			case hint := <-t.queue:
-				if data, err := cbor.Marshal(hint); err != nil || len(data) > MaxHint || topic.Publish(ctx, data) != nil {
-					g.drops.Add(1)
-				}
-			case <-ctx.Done():
-				return
+	return t, h.fit(func(w *wire) error {
+		err := w.pubsub.RegisterTopicValidator(name, func(_ context.Context, via peer.ID, m *pubsub.Message) Verdict {
+			var hint T
+			dids := h.roster.Load().dids
+			switch route := (Route{dids[m.GetFrom()], dids[via]}); {
+			case via == w.ID():
+				return Accept
+			case route.From == "" || !h.limits.of(route.From).hints.Allow():
+				return Ignore
+			case len(m.Data) > MaxHint || cbor.Unmarshal(m.Data, &hint) != nil:
+				return Reject
+			case !h.enter():
+				return Ignore
+			default:
+				defer h.running.Done()
+				return hear(route, hint)
 			}
+		}, pubsub.WithValidatorInline(true))
+		topic, joinErr := w.pubsub.Join(name)
+		if err := errors.Join(err, joinErr); err != nil {
+			return err
 		}
+		h.Go(func(context.Context) { t.send(w.ctx, topic) })
+		_, err = topic.Relay() // hints are used as they are validated, so nothing subscribes
+		return err
 	})
-	return t, nil
+}
+
+func (t *Topic[T]) send(ctx context.Context, topic *pubsub.Topic) {
+	for {
+		select {
+		case hint := <-t.queue:
+			if data, err := cbor.Marshal(hint); err != nil || len(data) > MaxHint || topic.Publish(ctx, data) != nil {
+				t.hints.drops.Add(1)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // Publish sends a hint if it can do so without waiting.

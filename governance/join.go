@@ -41,11 +41,11 @@ func checkScopes(scopes []string) error {
 	return nil
 }
 
-// Application asks for a node to be admitted on an invite.
+// Application asks for a node to be admitted: on an invite, or with none as an observer of an open federation.
 type Application struct {
 	Claim     identity.KeyClaim      `json:"claim"`
-	Grant     identity.Signed[Grant] `json:"grant"`
-	Admission identity.Signature     `json:"admission"`
+	Grant     identity.Signed[Grant] `json:"grant,omitzero"`
+	Admission identity.Signature     `json:"admission,omitzero"`
 }
 
 var usedInvites = state.NewTable[identity.DID]("invite")
@@ -57,11 +57,17 @@ func ErrInviteUsed() error {
 
 // Check returns the application's grant if it admits the node at that time.
 func (a Application) Check(r state.Reader, federation identity.ID, at time.Time) (Grant, error) {
+	if len(a.Grant.Payload) == 0 {
+		if !CharterOf(r).Params.OpenAdmission {
+			return Grant{}, refusal.Forbidden.New("invite_needed", "this federation admits only by invite; ask a governor for one")
+		}
+		return Grant{Mode: identity.Observer, Scopes: DefaultScopes()}, nil
+	}
 	g, err := a.Grant.Unverified()
 	issuer, _ := MemberOf(r, g.Issuer)
 	switch {
 	case err != nil || !a.Grant.SignedBy(issuer.Keys.Signing, GrantDomain, federation):
-		return g, refusal.Forbidden.New("invite_wrong", "the invite is wrong: no member of this federation signed it")
+		return g, refusal.Forbidden.New("invite_wrong", "the invite is wrong: no member of this federation signed it with its current key")
 	case !issuer.Is(identity.Governor):
 		return g, refusal.Forbidden.New("invite_wrong", "the invite is wrong: its issuer is not a governor; ask a governor for another")
 	case !g.Key.Verify(AdmissionDomain, federation, []byte(a.Claim.DID), a.Admission):
@@ -83,25 +89,11 @@ var Join = &state.Op[Application, Member]{
 		if err != nil {
 			return Member{}, err
 		}
-		usedInvites.Put(tx, g.Key.String(), a.Claim.DID)
+		if g.Issuer != "" {
+			usedInvites.Put(tx, g.Key.String(), a.Claim.DID)
+		}
 		err = enrol(tx, a.Claim, tx.Federation, Member{Mode: g.Mode, Scopes: g.Scopes, InvitedBy: g.Issuer})
 		m, _ := MemberOf(tx, a.Claim.DID)
 		return m, err
-	},
-}
-
-// TakeSeat makes an elected node a governor. A node sends it when it sees its own
-// election, which shows that it is running and has caught up: a validator that
-// is neither would stop a small federation.
-var TakeSeat = &state.Op[struct{}, Member]{
-	Kind:   "member.seat",
-	Access: state.Access{Human: true, Governance: true},
-	Apply: func(tx *state.Tx, _ struct{}) (Member, error) {
-		m, _ := MemberOf(tx, tx.Node())
-		if !m.Elected {
-			return m, refusal.Conflict.New("not_elected", "no vote has made this node a governor")
-		}
-		m.Elected, m.Mode, m.Scopes = false, identity.Governor, DefaultScopes()
-		return m, putMember(tx, m)
 	},
 }

@@ -1,6 +1,7 @@
 package governance
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -63,7 +64,16 @@ func kindNamed(name string) (kind, error) {
 // ModeChange is the change of a [KindMode] proposal.
 type ModeChange struct {
 	Node identity.DID  `json:"node"`
-	Mode identity.Mode `json:"mode"`
+	Mode identity.Mode `json:"mode,omitzero"`
+	// Scopes, if given, replace the node's.
+	Scopes []string `json:"scopes,omitempty"`
+}
+
+// Admission is the change of a [KindAdmit] proposal.
+type Admission struct {
+	Claim  identity.KeyClaim `json:"claim"`
+	Mode   identity.Mode     `json:"mode"`
+	Scopes []string          `json:"scopes,omitempty"`
 }
 
 // Expulsion is the change of a [KindExpel] proposal.
@@ -74,19 +84,37 @@ type Expulsion struct {
 // The kinds of proposal that concern members.
 var (
 	KindText  = DeclareKind("text", OverHalf, func(*state.Tx, struct{}) error { return nil })
+	KindAdmit = DeclareKind("admit", OverTwoThirds, admit)
 	KindMode  = DeclareKind("mode", OverTwoThirds, changeMode)
 	KindExpel = DeclareKind("expel", OverTwoThirds, expel)
 )
 
+func admit(tx *state.Tx, a Admission) error {
+	if len(a.Scopes) == 0 {
+		a.Scopes = DefaultScopes()
+	}
+	if err := (Grant{Mode: a.Mode, Scopes: a.Scopes}).Check(); err != nil {
+		return err
+	}
+	return enrol(tx, a.Claim, tx.Federation, Member{Mode: a.Mode, Scopes: a.Scopes})
+}
+
 func changeMode(tx *state.Tx, c ModeChange) error {
 	m, err := activeMember(tx, c.Node)
-	switch {
-	case err != nil:
+	if err := cmp.Or(err, checkScopes(c.Scopes)); err != nil {
 		return err
-	case !c.Mode.Valid():
+	}
+	rescoped := len(c.Scopes) > 0 && !slices.Equal(c.Scopes, m.Scopes)
+	if rescoped {
+		m.Scopes = c.Scopes
+	}
+	switch {
+	case c.Mode == "" && len(c.Scopes) == 0, c.Mode != "" && !c.Mode.Valid():
 		return refusal.Field("change.mode", "must be observer, contributor or governor")
-	case m.Mode == c.Mode && !m.Elected:
-		return refusal.Conflict.New("no_change", "the mode of %s is already %s", m.DID, m.Mode)
+	case c.Mode == "" || m.Mode == c.Mode && !m.Elected:
+		if !rescoped {
+			return refusal.Conflict.New("no_change", "%s already has that mode and those scopes", m.DID)
+		}
 	case c.Mode == identity.Governor:
 		m.Elected = true
 	default:
@@ -95,11 +123,32 @@ func changeMode(tx *state.Tx, c ModeChange) error {
 	return putMember(tx, m)
 }
 
+// FewestToExpel is the fewest governors of whom the others can expel one.
+const FewestToExpel = 4
+
 func expel(tx *state.Tx, e Expulsion) error {
-	m, err := activeMember(tx, e.Node)
-	if err != nil {
-		return err
+	m, _ := MemberOf(tx, e.Node)
+	switch n := len(Governors(tx)); {
+	case m.Status != Active && m.Status != Revoked:
+		return errNotMember(e.Node)
+	case m.Seated() && n > 1 && n < FewestToExpel:
+		return refusal.Conflict.New("too_few_governors", "with fewer than %d governors none can be expelled, since the ledger needs every one of them; it can only step down", FewestToExpel)
 	}
-	m.Status, m.Elected = Expelled, false
+	m.Elected = false
+	m.end(tx, Expelled)
 	return putMember(tx, m)
+}
+
+// GovernorsAfter returns how many governors there would be if a motion passed now, and whether that is a change.
+func GovernorsAfter(r state.Reader, motion Motion) (int, bool) {
+	change, _ := identity.Unmarshal[ModeChange](motion.Change) // an expulsion's fields are among these
+	m, _ := MemberOf(r, change.Node)
+	switch n := len(Governors(r)); {
+	case motion.Kind == KindMode && change.Mode == identity.Governor && !m.Seated():
+		return n + 1, true
+	case m.Seated() && (motion.Kind == KindExpel || motion.Kind == KindMode && change.Mode.Valid() && change.Mode != identity.Governor):
+		return n - 1, true
+	default:
+		return n, false
+	}
 }

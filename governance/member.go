@@ -17,6 +17,9 @@ type Status string
 const (
 	Active   Status = "active"
 	Expelled Status = "expelled"
+	Left     Status = "left"
+	// Revoked is a member with no keys, until its recovery key gives it some.
+	Revoked Status = "revoked"
 )
 
 // The scopes of shared memory that a member can be granted.
@@ -30,33 +33,94 @@ func DefaultScopes() []string { return []string{ScopePublic, ScopeConsortium} }
 
 // Member is a node that is, or once was, in the federation.
 type Member struct {
-	DID    identity.DID  `json:"did"`
-	Keys   identity.Keys `json:"keys"`
-	Status Status        `json:"status"`
+	DID  identity.DID  `json:"did"`
+	Keys identity.Keys `json:"keys"`
+	// Epoch counts the times that the keys have been replaced.
+	Epoch  int64  `json:"key_epoch,omitzero"`
+	Status Status `json:"status"`
+	// Mode and Scopes are what the ledger granted. See [Member.InForce].
 	Mode   identity.Mode `json:"mode"`
 	Scopes []string      `json:"scopes"`
+	Limits Limits        `json:"limits,omitzero"`
+	// Accepted is the last constitution that the node accepted, if there has been an amendment since.
+	Accepted string `json:"accepted,omitzero"`
+	// Departing is set on a last governor until its successor takes its seat.
+	Departing Departure `json:"departing,omitzero"`
 	// Elected is set from the vote that makes a node a governor until it takes its seat.
 	Elected bool `json:"elected,omitzero"`
 	// Wrote is set once the node has had the right to write, since its records outlive that right.
-	Wrote     bool         `json:"wrote,omitzero"`
-	InvitedBy identity.DID `json:"invited_by,omitzero"`
-	JoinedAt  time.Time    `json:"joined_at"`
+	Wrote       bool         `json:"wrote,omitzero"`
+	InvitedBy   identity.DID `json:"invited_by,omitzero"`
+	JoinedAt    time.Time    `json:"joined_at"`
+	EndedAt     time.Time    `json:"ended_at,omitzero"`
+	EndedHeight int64        `json:"ended_height,omitzero"`
 }
 
-// Is reports whether m is an active member with at least that mode.
-func (m Member) Is(least identity.Mode) bool { return m.Status == Active && m.Mode.AtLeast(least) }
+// InForce returns the lower of the mode that m was granted and the one that it
+// declared. A node that has not accepted the constitution is an observer.
+func (m Member) InForce() identity.Mode {
+	switch {
+	case m.Accepted != "":
+		return identity.Observer
+	case m.Limits.Mode != "" && m.Mode.AtLeast(m.Limits.Mode):
+		return m.Limits.Mode
+	}
+	return m.Mode
+}
 
-// roll is the membership in brief. It is rewritten at every change to a member.
+// Is reports whether m is an active member with at least that mode in force.
+func (m Member) Is(least identity.Mode) bool { return m.Status == Active && m.InForce().AtLeast(least) }
+
+// Seated reports whether m is a validator, which a governor stays whatever its mode in force.
+func (m Member) Seated() bool { return m.Status == Active && m.Mode == identity.Governor }
+
+// ScopesInForce returns the shared memory that m reads. Public memory is for every member.
+func (m Member) ScopesInForce() []string {
+	if !m.Limits.PublicOnly && (m.Is(identity.Governor) || m.Is(identity.Contributor) && slices.Contains(m.Scopes, ScopeConsortium)) {
+		return DefaultScopes()
+	}
+	return []string{ScopePublic}
+}
+
+func (m *Member) end(tx *state.Tx, as Status) {
+	if m.Status == Active {
+		m.EndedHeight, m.EndedAt = tx.Height, tx.Time
+	}
+	m.Status = as
+}
+
+// roll is the membership in brief. It is rewritten at every change to who may do what.
 type roll struct {
-	Revision  int64          `json:"revision"`
-	Active    int64          `json:"active"`
-	Governors []identity.DID `json:"governors"`
+	Revision   int64          `json:"revision"`
+	Active     int64          `json:"active"`
+	Writers    int64          `json:"writers"`
+	Restraints int64          `json:"restraints"`
+	Paused     bool           `json:"paused"`
+	Governors  []identity.DID `json:"governors"`
+}
+
+func rollOf(r state.Reader) roll {
+	roll, _ := rollRow.Get(r, "")
+	return roll
+}
+
+func (r roll) put(tx *state.Tx) {
+	r.Revision++
+	rollRow.Put(tx, "", r)
+}
+
+func (r *roll) count(m Member, change int64) {
+	if m.Status == Active {
+		r.Active += change
+	}
+	if m.Is(identity.Contributor) {
+		r.Writers += change
+	}
 }
 
 var (
-	members   = state.NewTable[Member]("member")
-	rollRow   = state.NewTable[roll]("roll")
-	keyOwners = state.NewTable[identity.DID]("key-owner")
+	members = state.NewTable[Member]("member")
+	rollRow = state.NewTable[roll]("roll")
 )
 
 // MemberOf returns a present or past member.
@@ -67,14 +131,16 @@ func Members(r state.Reader) iter.Seq2[string, Member] { return members.All(r, "
 
 // Governors returns the governors, in the order in which they took their seats.
 func Governors(r state.Reader) []identity.DID {
-	roll, _ := rollRow.Get(r, "")
-	return slices.Clone(roll.Governors)
+	return slices.Clone(rollOf(r).Governors)
 }
 
 // Revision changes whenever any member does.
-func Revision(r state.Reader) int64 {
-	roll, _ := rollRow.Get(r, "")
-	return roll.Revision
+func Revision(r state.Reader) int64 { return rollOf(r).Revision }
+
+// Headcount returns how many members are active, and how many of those can write.
+func Headcount(r state.Reader) (active, writers int64) {
+	roll := rollOf(r)
+	return roll.Active, roll.Writers
 }
 
 // Tolerance returns how many of so many governors can fail without stopping the ledger.
@@ -83,23 +149,22 @@ func Tolerance(governors int) int { return max(governors-1, 0) / 3 }
 func activeMember(r state.Reader, did identity.DID) (Member, error) {
 	m, _ := MemberOf(r, did)
 	if m.Status != Active {
-		return m, refusal.NotFound.New("not_a_member", "%.80q is not a member of this federation", did)
+		return m, errNotMember(did)
 	}
 	return m, nil
+}
+
+func errNotMember(did identity.DID) error {
+	return refusal.NotFound.New("not_a_member", "%.80q is not a member of this federation", did)
 }
 
 // putMember is the one way to change a member. It refuses to leave no governor.
 func putMember(tx *state.Tx, m Member) error {
 	old, _ := MemberOf(tx, m.DID)
-	roll, _ := rollRow.Get(tx, "")
-	roll.Revision++
-	if old.Status == Active {
-		roll.Active--
-	}
-	if m.Status == Active {
-		roll.Active++
-	}
-	switch was, is := old.Is(identity.Governor), m.Is(identity.Governor); {
+	roll := rollOf(tx)
+	roll.count(old, -1)
+	roll.count(m, +1)
+	switch was, is := old.Seated(), m.Seated(); {
 	case is && !was:
 		roll.Governors = append(roll.Governors, m.DID)
 	case was && !is && len(roll.Governors) == 1:
@@ -107,9 +172,13 @@ func putMember(tx *state.Tx, m Member) error {
 	case was && !is:
 		roll.Governors = slices.DeleteFunc(roll.Governors, func(d identity.DID) bool { return d == m.DID })
 	}
-	m.Wrote = m.Wrote || m.Is(identity.Contributor)
+	granted := m.Mode.AtLeast(identity.Contributor)
+	if old.DID == "" || granted != old.Mode.AtLeast(identity.Contributor) {
+		setBarred(tx, m.DID.Actor(""), !granted)
+	}
+	m.Wrote = m.Wrote || granted
 	members.Put(tx, string(m.DID), m)
-	rollRow.Put(tx, "", roll)
+	roll.put(tx)
 	return nil
 }
 
@@ -118,20 +187,14 @@ func enrol(tx *state.Tx, claim identity.KeyClaim, federation identity.ID, m Memb
 	if claim.DID != identity.NewDID(claim.Keys.Signing) {
 		return refusal.Invalid.New("bad_keys", "a new node's DID must be made from its signing key")
 	}
-	if err := claim.Verify(federation); err != nil {
-		return refusal.Invalid.New("bad_keys", "%v", err)
-	}
 	if old, known := MemberOf(tx, claim.DID); known {
 		return refusal.Conflict.New("already_known", "%s has joined before, and is %s", claim.DID, old.Status)
 	}
-	if roll, _ := rollRow.Get(tx, ""); roll.Active >= CharterOf(tx).Params.MaxMembers {
+	if roll := rollOf(tx); roll.Active >= CharterOf(tx).Params.MaxMembers {
 		return refusal.Conflict.New("federation_full", "the federation has its limit of %d members", roll.Active)
 	}
-	for _, key := range []identity.PublicKey{claim.Keys.Signing, claim.Keys.Transport, claim.Keys.Consensus} {
-		if keyOwners.Has(tx, key.String()) {
-			return refusal.Conflict.New("key_in_use", "the key %s has been used before", key)
-		}
-		keyOwners.Put(tx, key.String(), claim.DID)
+	if err := takeKeys(tx, claim, federation, 0); err != nil {
+		return err
 	}
 	m.DID, m.Keys, m.Status, m.JoinedAt = claim.DID, claim.Keys, Active, tx.Time
 	return putMember(tx, m)
@@ -153,21 +216,7 @@ func (Membership) Sender(r state.Reader, node identity.DID) (state.Sender, bool)
 
 // Permit implements [state.Charter].
 func (Membership) Permit(tx *state.Tx, access state.Access) error {
-	if access.Human && tx.Actor.Agent() != "" {
-		return refusal.Forbidden.New("human_required", "this needs the operator's credential; an agent cannot do it")
-	}
-	return Require(tx, tx.Node(), access.Mode)
-}
-
-// Require refuses a node that is not an active member with at least that mode.
-func Require(r state.Reader, node identity.DID, least identity.Mode) error {
-	switch m, _ := MemberOf(r, node); {
-	case m.Status != Active:
-		return refusal.Forbidden.New("not_a_member", "this node is not a member of the federation")
-	case !m.Is(least):
-		return refusal.Forbidden.New("mode_too_low", "this needs a %s node, and this one's mode is %s; governors can change that by a vote", least, m.Mode)
-	}
-	return nil
+	return Permit(tx, tx.Actor, access)
 }
 
 // Validators implements [state.Charter].

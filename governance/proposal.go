@@ -43,6 +43,14 @@ const (
 	Abstain Choice = "abstain"
 )
 
+// Check refuses what is not a choice.
+func (c Choice) Check() error {
+	if c != Yes && c != No && c != Abstain {
+		return refusal.Field("choice", "must be yes, no or abstain")
+	}
+	return nil
+}
+
 // Motion is what is proposed. All of it is public for ever.
 type Motion struct {
 	Kind   string         `json:"kind" jsonschema:"what sort of decision this is; text changes nothing by itself"`
@@ -66,6 +74,9 @@ type Proposal struct {
 	Electorate []identity.DID `json:"electorate"`
 	Needed     int            `json:"needed" jsonschema:"how many yes votes pass it"`
 	Votes      []Ballot       `json:"votes"`
+	Challenges int            `json:"challenges,omitzero" jsonschema:"how many challenges are attached"`
+	// Advice is never stored: a node adds it for its operator.
+	Advice string `json:"advice,omitzero" jsonschema:"how many failures the governors would survive if it passed"`
 	// Reason is the code of the refusal that made the proposal fail.
 	Reason   string    `json:"reason,omitzero"`
 	OpenedAt time.Time `json:"opened_at"`
@@ -170,8 +181,8 @@ var Vote = &state.Op[Casting, Proposal]{
 	Apply: func(tx *state.Tx, c Casting) (Proposal, error) {
 		p, err := ProposalOf(tx, c.ProposalID)
 		switch {
-		case c.Choice != Yes && c.Choice != No && c.Choice != Abstain:
-			return p, refusal.Field("choice", "must be yes, no or abstain")
+		case c.Choice.Check() != nil:
+			return p, c.Choice.Check()
 		case err != nil:
 			return p, err
 		case p.State != Open:
@@ -185,7 +196,7 @@ var Vote = &state.Op[Casting, Proposal]{
 		switch yes := p.Count(Yes); {
 		case yes >= p.Needed:
 			p.State = Passed
-			if refused := tx.Try(func() error { return kinds[p.Kind].enact(tx, p.Change) }); refused != nil {
+			if refused := tx.Try(func() error { return p.enact(tx) }); refused != nil {
 				p.State, p.Reason = Failed, refused.Code
 			}
 		case yes+len(p.Electorate)-len(p.Votes) < p.Needed:
@@ -199,6 +210,16 @@ var Vote = &state.Op[Casting, Proposal]{
 		tx.Subject(p.ID)
 		return p, nil
 	},
+}
+
+func (p Proposal) enact(tx *state.Tx) error {
+	err := kinds[p.Kind].enact(tx, p.Change)
+	for _, b := range p.Votes {
+		if err == nil && p.Kind == amendName && b.Choice == Yes { // to vote for a text is to accept it
+			_, err = accept(tx, b.Governor)
+		}
+	}
+	return err
 }
 
 var voteDeadline = &state.Timer{

@@ -78,6 +78,8 @@ func (h Handshake) Check() error {
 		return errors.New("operator.type must be human, company, foundation or autonomous-cluster")
 	case h.Operator.Name == "" || len(h.Operator.Name) > 200:
 		return errors.New("operator.name must be 1 to 200 bytes")
+	case len(h.Capabilities) > 64 || slices.ContainsFunc(h.Capabilities, func(c string) bool { return c == "" || len(c) > 100 }):
+		return errors.New("capabilities must be at most 64 names of 1 to 100 bytes")
 	case !h.JoinMode.Valid():
 		return errors.New("join_mode must be observer, contributor or governor")
 	case !retentionForm.MatchString(h.Policy.Retention):

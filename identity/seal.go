@@ -84,14 +84,23 @@ func NewBox(context string, plaintext []byte, to ...SealingKey) (Box, error) {
 // keyContext binds a sealed key to the data, so that no recipient can swap the data.
 func (b Box) keyContext(context string) string { return context + "\n" + Sum(b.Data).String() }
 
-// OpenBox decrypts a box that was sealed to this node.
+// OpenBox decrypts a box that was sealed to this node, under any key that it has had.
 func (s Secrets) OpenBox(context string, box Box) ([]byte, error) {
-	own := s.Sealing.Public()
-	i := slices.IndexFunc(box.Keys, func(k BoxKey) bool { return k.To == own })
-	if i < 0 {
-		return nil, ErrNotRecipient
+	var keys []OpeningKey
+	for _, held := range s.Held() {
+		keys = append(keys, held.Sealing)
 	}
-	key, err := s.Sealing.Open(box.keyContext(context), box.Keys[i].Key)
+	for _, opening := range append(keys, s.Now().Opening...) {
+		own := opening.Public()
+		if i := slices.IndexFunc(box.Keys, func(k BoxKey) bool { return k.To == own }); i >= 0 {
+			return box.open(context, opening, box.Keys[i].Key)
+		}
+	}
+	return nil, ErrNotRecipient
+}
+
+func (b Box) open(context string, opening OpeningKey, sealedKey []byte) ([]byte, error) {
+	key, err := opening.Open(b.keyContext(context), sealedKey)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +108,7 @@ func (s Secrets) OpenBox(context string, box Box) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return aead.Open(nil, nil, box.Data, sealInfo(context))
+	return aead.Open(nil, nil, b.Data, sealInfo(context))
 }
 
 func boxCipher(key []byte) (cipher.AEAD, error) {

@@ -13,16 +13,24 @@ const keysDomain Domain = "hansa/keys/1"
 // Secrets are a node's private keys. Each has one use, so that each can be
 // replaced alone and none can be tricked into signing for another.
 type Secrets struct {
-	Format    int        `json:"format"`
-	DID       DID        `json:"did"`
-	Signing   PrivateKey `json:"signing"`
-	Transport PrivateKey `json:"transport"`
-	Consensus PrivateKey `json:"consensus"`
-	Sealing   OpeningKey `json:"sealing"`
+	Format int `json:"format"`
+	DID    DID `json:"did"`
+	// The keys are those of the time when this copy was made: see [Secrets.Now].
+	KeySet
+	// Epoch counts the times that the keys have been replaced.
+	Epoch int64 `json:"epoch,omitzero"`
+	// Staged are keys that the ledger does not show yet.
+	Staged []KeySet `json:"staged,omitempty"`
+	// Outgoing are earlier consensus keys that still have blocks to sign.
+	Outgoing []PrivateKey `json:"outgoing,omitempty"`
+	// Opening are the earlier sealing keys, so that old boxes still open.
+	Opening []OpeningKey `json:"opening,omitempty"`
 	// Local keys the values that only this node may be able to compute.
 	Local ID `json:"local"`
 	// Recovery commits to the recovery key, which the node does not keep.
 	Recovery ID `json:"recovery"`
+
+	ring *ring
 }
 
 // SecretsFormat is the version of the stored form of [Secrets].
@@ -32,11 +40,10 @@ const SecretsFormat = 1
 func NewSecrets() (secrets Secrets, recovery PrivateKey) {
 	recovery = NewKey()
 	secrets = Secrets{
-		Format: SecretsFormat, Signing: NewKey(), Transport: NewKey(), Consensus: NewKey(),
+		Format: SecretsFormat, KeySet: newKeySet(),
 		Recovery: RecoveryCommitment(recovery.Public()),
 	}
 	secrets.DID = NewDID(secrets.Signing.Public())
-	rand.Read(secrets.Sealing[:])
 	rand.Read(secrets.Local[:])
 	return secrets, recovery
 }
@@ -63,6 +70,7 @@ type Keys struct {
 
 // Public returns the keys that the ledger holds for the node.
 func (s Secrets) Public() Keys {
+	s = s.Now()
 	return Keys{s.Signing.Public(), s.Transport.Public(), s.Consensus.Public(), s.Sealing.Public(), s.Recovery}
 }
 
@@ -77,9 +85,10 @@ type KeyClaim struct {
 // Claim returns the node's claim to its keys in one federation. A founder, whose
 // federation has no id yet, passes the zero ID.
 func (s Secrets) Claim(federation ID) KeyClaim {
+	s = s.Now()
 	c := KeyClaim{DID: s.DID, Keys: s.Public()}
 	for i, key := range []PrivateKey{s.Signing, s.Transport, s.Consensus} {
-		c.Proofs[i] = key.Sign(keysDomain, federation, c.payload())
+		c.Proofs[i] = key.Sign(keysDomain, federation, c.Payload())
 	}
 	return c
 }
@@ -94,14 +103,15 @@ func (c KeyClaim) Verify(federation ID) error {
 		return errors.New("the sealing key is not a usable X25519 key")
 	}
 	for i, key := range []PublicKey{k.Signing, k.Transport, k.Consensus} {
-		if !key.Verify(keysDomain, federation, c.payload(), c.Proofs[i]) {
+		if !key.Verify(keysDomain, federation, c.Payload(), c.Proofs[i]) {
 			return errors.New("a key did not sign the claim to it")
 		}
 	}
 	return nil
 }
 
-func (c KeyClaim) payload() []byte {
+// Payload is what is signed of a claim.
+func (c KeyClaim) Payload() []byte {
 	k := c.Keys
 	id := Derive(string(c.DID), string(k.Signing[:]), string(k.Transport[:]), string(k.Consensus[:]), string(k.Sealing[:]), k.Recovery.Raw())
 	return id[:]

@@ -1,10 +1,12 @@
 package ledger
 
 import (
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/state"
 )
@@ -24,7 +26,9 @@ type app struct {
 	*Ledger
 	executed    state.Outcome
 	committedAt time.Time
-	governors   atomic.Pointer[[]state.Validator]
+	// halted is set once the rules are newer than this release's.
+	halted    error
+	governors atomic.Pointer[[]state.Validator]
 }
 
 func (a *app) Last() (int64, identity.ID) {
@@ -33,6 +37,9 @@ func (a *app) Last() (int64, identity.ID) {
 }
 
 func (a *app) Propose(height int64, at time.Time) [][]byte {
+	if a.halted != nil {
+		return nil
+	}
 	arrived := a.pool.arrived.Next()
 	batches, since := a.pool.ready(height, at)
 	if head := a.Head(); len(batches) == 0 && head.Now != head.Signed {
@@ -51,7 +58,7 @@ func (a *app) Propose(height int64, at time.Time) [][]byte {
 }
 
 func (a *app) Check(at time.Time, batches [][]byte) bool {
-	return a.View(func(r state.Reader) error {
+	return a.halted == nil && a.View(func(r state.Reader) error {
 		var senders []identity.DID
 		for _, raw := range batches {
 			b, err := a.pool.open(r, raw)
@@ -72,6 +79,9 @@ func (a *app) Check(at time.Time, batches [][]byte) bool {
 
 func (a *app) Execute(height int64, at time.Time, batches [][]byte) (identity.ID, []state.ValidatorUpdate, error) {
 	err := a.View(func(r state.Reader) error {
+		if a.halted != nil {
+			return a.halted
+		}
 		a.executed = a.cfg.Machine.Execute(r, a.Head(), openBlock(r, height, at, batches, a.pool.open))
 		return nil
 	})
@@ -95,6 +105,13 @@ func (a *app) Commit() error {
 	if err := a.cfg.DB.Apply(out.Writes); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(out.Writes, governance.Concerns) {
+		if err := a.View(a.follow); a.halted != nil {
+			defer a.cfg.Fail(err) // after this block's callers are answered
+		} else if err != nil {
+			return err
+		}
+	}
 	a.head.Store(&out.Head)
 	a.committedAt = time.Now()
 	if len(out.Validators) > 0 {
@@ -108,6 +125,24 @@ func (a *app) Commit() error {
 		a.pool.committed(r)
 		return nil
 	})
+}
+
+// follow takes up the keys that the state shows for this node, and notes rules that it lacks.
+func (a *app) follow(r state.Reader) error {
+	m, _ := governance.MemberOf(r, a.cfg.Secrets.DID)
+	if err := a.cfg.Secrets.Adopt(m.Keys.Signing, m.Epoch); err != nil {
+		return fmt.Errorf("store the node's new keys: %w", err)
+	}
+	a.halted = governance.Supported(r)
+	return a.halted
+}
+
+func (a *app) Readable(transport identity.PublicKey) (height int64) {
+	_ = a.View(func(r state.Reader) error { // on a fault nothing is readable
+		height = governance.ReadableBy(r, transport)
+		return nil
+	})
+	return height
 }
 
 func (a *app) loadGovernors() error {

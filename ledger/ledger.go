@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hansa-node/hansa/gossip"
+	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/quorum"
@@ -68,11 +69,11 @@ func Open(cfg Config) (*Ledger, error) {
 		return nil, err
 	}
 	l.head.Store(&head)
-	if err := errors.Join(l.outbox.load(), l.app.loadGovernors()); err != nil {
+	if err := errors.Join(l.outbox.load(), l.app.loadGovernors(), l.View(l.app.follow)); err != nil {
 		return nil, err
 	}
 	l.engine, err = quorum.Open(quorum.Config{
-		Genesis: cfg.Genesis, Dir: cfg.Dir, Key: cfg.Secrets.Consensus, App: l.app, Host: cfg.Host, DB: cfg.DB, Log: cfg.Log, Fail: cfg.Fail,
+		Genesis: cfg.Genesis, Dir: cfg.Dir, Secrets: cfg.Secrets, App: l.app, Host: cfg.Host, DB: cfg.DB, Log: cfg.Log, Fail: cfg.Fail,
 	})
 	return l, err
 }
@@ -125,6 +126,23 @@ func (l *Ledger) Quorate() bool { return l.engine.Quorate() }
 
 // Validators returns the governors that sign the next two blocks.
 func (l *Ledger) Validators() []identity.DID { return l.engine.Validators() }
+
+// AwaitHandover returns once the validators are those that the state shows, as
+// far as this node is concerned, and the others have every block that it signed.
+func (l *Ledger) AwaitHandover(ctx context.Context) error {
+	return l.engine.AwaitHandover(ctx, l.seatedKey)
+}
+
+// seatedKey returns this node's consensus key if the state makes it a validator.
+func (l *Ledger) seatedKey() (key identity.PublicKey) {
+	_ = l.View(func(r state.Reader) error { // a fault stops the node elsewhere
+		if m, _ := governance.MemberOf(r, l.cfg.Secrets.DID); m.Seated() {
+			key = m.Keys.Consensus
+		}
+		return nil
+	})
+	return key
+}
 
 // Seal returns a block's signed header.
 func (l *Ledger) Seal(height int64) (quorum.Seal, error) { return l.engine.Seal(height) }

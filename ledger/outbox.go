@@ -245,10 +245,11 @@ func (o *outbox) run(ctx context.Context) {
 func (o *outbox) next() (f *flight, fresh bool, err error) {
 	self, batch := o.cfg.Secrets.DID, state.Batch{}
 	o.mu.Lock()
+	key := o.cfg.Secrets.Now().Signing
 	if f = o.flight; f == nil {
 		err = o.View(func(r state.Reader) error {
 			sender, member := o.cfg.Machine.Sender(r, self)
-			if !member {
+			if !member || sender.Key != key.Public() {
 				return nil // not yet, as far as this node has caught up
 			}
 			usage := state.UsageOf(r, self, sender.Quota, time.Now())
@@ -264,7 +265,7 @@ func (o *outbox) next() (f *flight, fresh bool, err error) {
 		}
 	}
 	if len(ops) > 0 {
-		f = &flight{&state.SignedBatch{Batch: batch, Signer: o.cfg.Secrets.Signing.Public()}, ops}
+		f = &flight{&state.SignedBatch{Batch: batch, Signer: key.Public()}, ops}
 		o.flight = f
 	}
 	o.mu.Unlock()
@@ -275,7 +276,7 @@ func (o *outbox) next() (f *flight, fresh bool, err error) {
 		return nil, false, err
 	}
 	f.batch.Requests = requestsOf(ops)
-	f.batch.Raw, err = f.batch.Sign(o.cfg.Secrets.Signing, o.cfg.Federation)
+	f.batch.Raw, err = f.batch.Sign(key, o.cfg.Federation)
 	return f, true, err
 }
 
@@ -291,8 +292,9 @@ func (o *outbox) committed(r state.Reader, results map[identity.ID]state.Result)
 			o.finish(p, result)
 		}
 	}
-	if f := o.flight; f != nil && state.UsageOf(r, o.cfg.Secrets.DID, state.Quota{}, time.Time{}).Batches >= f.batch.Seq {
-		// What is left did not fit the block, or lost its place to an older batch of this node's.
+	if f := o.flight; f != nil && (state.UsageOf(r, o.cfg.Secrets.DID, state.Quota{}, time.Time{}).Batches >= f.batch.Seq ||
+		f.batch.Signer != o.cfg.Secrets.Now().Signing.Public()) {
+		// What is left did not fit the block, lost its place to an older batch of this node's, or needs the new key.
 		left := slices.DeleteFunc(slices.Clone(f.ops), func(p *pending) bool { return o.pending[p.ID] != p })
 		lane := o.lane(f.ops[0].request.Kind)
 		o.queues[lane], o.flight = append(left, o.queues[lane]...), nil

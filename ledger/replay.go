@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/ledger/quorum"
 	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/ledger/store"
@@ -52,6 +53,9 @@ func replayBlock(o Origin, head state.Head, blocks *quorum.Archive, verifier *qu
 	}
 	var out state.Outcome
 	if err := scratch.View(func(r state.Reader) error {
+		if err := governance.Supported(r); err != nil {
+			return err
+		}
 		out = o.Machine.Execute(r, head, openBlock(r, height, block.Time, block.Batches, o.Machine.OpenBatch))
 		return nil
 	}); err != nil {

@@ -33,7 +33,7 @@ func MayRead(r state.Reader, node identity.DID, v Visibility) bool {
 		return false
 	}
 	m, _ := governance.MemberOf(r, node)
-	return m.Is(identity.Governor) || m.Is(identity.Contributor) && slices.Contains(m.Scopes, governance.ScopeConsortium)
+	return slices.Contains(m.ScopesInForce(), governance.ScopeConsortium)
 }
 
 // Shows reports whether a record that is on the reader's node may be shown to

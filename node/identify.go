@@ -13,6 +13,7 @@ import (
 	"github.com/hansa-node/hansa/gossip"
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/ledger/store"
 	"github.com/hansa-node/hansa/node/config"
@@ -27,13 +28,17 @@ func (n *Node) identify(ctx context.Context, parts *service.Parts, opts Options)
 			return err
 		}
 	}
+	if err := opts.Recover.prepare(opts); err != nil {
+		return err
+	}
 	if parts.Secrets, err = parts.Home.Secrets(); err != nil {
 		return err
 	}
+	parts.Secrets = parts.Secrets.Live(func(s identity.Secrets) error { return config.WriteJSON(opts.Home, config.KeysFile, s) })
 	if parts.OperatorToken, err = parts.Home.OperatorToken(); err != nil {
 		return err
 	}
-	if err := parts.Settings.Handshake(parts.Secrets, identity.Observer, nil).Check(); err != nil {
+	if err := parts.Settings.Declared.Check(parts.Secrets); err != nil {
 		return err
 	}
 	parts.Genesis, err = os.ReadFile(parts.Home.Path(config.GenesisFile))
@@ -49,6 +54,13 @@ func (n *Node) identify(ctx context.Context, parts *service.Parts, opts Options)
 	switch {
 	case parts.Home.Has(config.BlocksDir):
 		err = fmt.Errorf("%s is missing; copy it from any member", parts.Home.Path(config.GenesisFile))
+	case opts.Recover != nil:
+		var welcome gossip.Welcome
+		if welcome, err = gossip.Recover(ctx, invite, governance.NewRecovery(opts.Recover.Key, invite.Federation, parts.Secrets.Claim(invite.Federation))); err == nil {
+			parts.Genesis, err = enter(parts.DB, invite, welcome)
+		} else if refusal.Code(err) == "wrong_recovery_key" || refusal.Code(err) == "not_a_member" {
+			err = errors.Join(err, os.Remove(parts.Home.Path(config.KeysFile))) // they were made for that DID and key
+		}
 	case opts.Invite != "":
 		parts.Genesis, err = join(ctx, parts, invite)
 	default:
@@ -105,31 +117,63 @@ func found(secrets identity.Secrets, opts Options) ([]byte, error) {
 }
 
 func join(ctx context.Context, parts *service.Parts, invite gossip.Invite) ([]byte, error) {
-	grant, err := invite.Signed().Unverified()
-	if err == nil {
-		err = grant.Check()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the invite is wrong: %w", err)
+	grant := governance.Grant{Mode: identity.Observer}
+	if len(invite.Grant) > 0 {
+		var err error
+		if grant, err = invite.Signed().Unverified(); cmp.Or(err, grant.Check()) != nil {
+			return nil, fmt.Errorf("the invite is wrong: %w", cmp.Or(err, grant.Check()))
+		}
 	}
 	handshake, err := parts.Settings.Handshake(parts.Secrets, grant.Mode, grant.Scopes).Sign(parts.Secrets.Signing, invite.Federation)
 	if err != nil {
 		return nil, err
 	}
 	welcome, err := gossip.Join(ctx, invite, parts.Secrets, handshake)
+	if refusal.Code(err) == "invite_needed" && config.WriteJSON(parts.Home, applicationFile, parts.Secrets.Claim(invite.Federation)) == nil {
+		err = fmt.Errorf("%w. Or send %s to a member for `hansa propose admit`, and run the same command again once that has passed", err, parts.Home.Path(applicationFile))
+	}
 	if err != nil {
 		return nil, err
 	}
+	return enter(parts.DB, invite, welcome)
+}
+
+const applicationFile = "application.json"
+
+// enter checks a welcome, and notes the member that gave it as the first peer.
+func enter(db *store.DB, invite gossip.Invite, welcome gossip.Welcome) (genesis []byte, _ error) {
 	if _, err := governance.ParseGenesis(welcome.Genesis, invite.Federation); err != nil {
 		return nil, err
 	}
-	return welcome.Genesis, introduce(parts.DB, gossip.Peer{DID: grant.Issuer, Transport: invite.Transport}, invite.Addrs)
-}
-
-func introduce(db *store.DB, peer gossip.Peer, addrs []string) error {
-	return db.Update(func(w state.Writer) error {
-		service.Introduce(w, peer)
-		gossip.Give(w, peer.DID, addrs)
+	return welcome.Genesis, db.Update(func(w state.Writer) error {
+		service.Introduce(w, gossip.Peer{DID: welcome.Node, Transport: invite.Transport})
+		gossip.Give(w, welcome.Node, invite.Addrs)
 		return nil
 	})
+}
+
+// Recovery is a member's DID and its offline recovery key.
+type Recovery struct {
+	DID identity.DID
+	Key identity.PrivateKey
+}
+
+// prepare gives a new home keys for the member that is recovered.
+func (r *Recovery) prepare(opts Options) error {
+	switch {
+	case r == nil:
+		return nil
+	case opts.Invite == "":
+		return errors.New("a recovery needs --invite, with a contact from any member's `hansa invite --contact`")
+	case opts.Home.Has(config.KeysFile):
+		if held, err := opts.Home.Secrets(); err != nil || held.DID == r.DID && held.Recovery == identity.RecoveryCommitment(r.Key.Public()) {
+			return err
+		}
+		return fmt.Errorf("%s has another node's keys; recover into a new folder with --home", opts.Home)
+	case opts.Home.Has(config.GenesisFile):
+		return fmt.Errorf("%s has a node's data already; recover into a new folder with --home", opts.Home)
+	}
+	secrets, _ := identity.NewSecrets()
+	secrets.DID, secrets.Recovery = r.DID, identity.RecoveryCommitment(r.Key.Public())
+	return config.WriteJSON(opts.Home, config.KeysFile, secrets)
 }

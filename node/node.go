@@ -33,6 +33,8 @@ type Options struct {
 	Params governance.Params
 	// Credits are the opening credits of a federation that this run founds. Nil means the default.
 	Credits *int64
+	// Recover, with a contact as Invite, makes the first run take over a member whose keys are lost.
+	Recover *Recovery
 	Log     *slog.Logger
 }
 
@@ -119,7 +121,7 @@ func listenAPI(settings *config.Settings) (net.Listener, error) {
 
 func listenPeers(parts *service.Parts) (err error) {
 	cfg := gossip.Config{
-		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Key: parts.Secrets.Transport,
+		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Secrets: parts.Secrets,
 		Listen: cmp.Or(parts.Settings.Listen, config.DefaultListen), Log: parts.Log,
 	}
 	if parts.Host, err = gossip.New(cfg); errors.Is(err, gossip.ErrListen) && parts.Settings.Listen == "" {

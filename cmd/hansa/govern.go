@@ -14,7 +14,6 @@ import (
 func init() {
 	addCommand(groupGoverning, "invite", &inviteCmd{}, "Print an invite for one new node.")
 	addCommand(groupGoverning, "members", &membersCmd{}, "List the federation's nodes.")
-	addCommand(groupGoverning, "propose", &proposeCmd{}, "Put a proposal to the governors.")
 	addCommand(groupGoverning, "vote", &voteCmd{}, "Cast this governor's vote.")
 	addCommand(groupGoverning, "proposals", &proposalsCmd{}, "List proposals, newest first.")
 }
@@ -23,9 +22,13 @@ type inviteCmd struct {
 	Mode    identity.Mode `default:"contributor" enum:"observer,contributor" help:"observer or contributor. A governor needs a vote."`
 	Scopes  []string      `help:"The shared memory that it may read: public, consortium. The default is all that the mode allows."`
 	Expires time.Duration `default:"24h" help:"How long the invite can be used."`
+	Contact bool          `help:"Print a contact instead, which grants nothing and is no secret. It serves to join an open federation, to apply to another, or to recover."`
 }
 
 func (c *inviteCmd) Run(e *env) error {
+	if c.Contact {
+		return show(e, api.CreateInvite, api.InviteTerms{Contact: true}, func(p *page, contact api.Invite) { p.line("%s", contact.Invite) })
+	}
 	if c.Expires < time.Second {
 		return fmt.Errorf("--expires must be at least a second, not %s", c.Expires)
 	}
@@ -41,10 +44,12 @@ func (c *inviteCmd) Run(e *env) error {
 	})
 }
 
-type membersCmd struct{}
+type membersCmd struct {
+	Capability string `help:"Only the members whose handshakes have this capability."`
+}
 
-func (membersCmd) Run(e *env) error {
-	return show(e, api.ListNodes, api.None{}, func(p *page, list api.List[api.Member]) {
+func (c *membersCmd) Run(e *env) error {
+	return show(e, api.FindNodes, api.MemberQuery{Capability: c.Capability}, func(p *page, list api.List[api.Member]) {
 		p.row("DID", "MODE", "STATUS", "CONNECTED", "OPERATOR")
 		for _, m := range list.Items {
 			status := string(m.Status)
@@ -53,62 +58,17 @@ func (membersCmd) Run(e *env) error {
 			} else if m.Elected {
 				status = "elected"
 			}
-			p.row(m.DID, m.Mode, status, yesNo(m.Connected), m.Name)
+			p.row(m.DID, m.InForce(), status, yesNo(m.Connected), m.Name)
 		}
 	})
-}
-
-type proposeCmd struct {
-	Text  proposeTextCmd  `cmd:"" help:"Propose a text, which changes nothing by itself."`
-	Mode  proposeModeCmd  `cmd:"" help:"Propose another mode for a node, such as governor."`
-	Expel proposeExpelCmd `cmd:"" help:"Propose to expel a node."`
-}
-
-type proposeTextCmd struct {
-	Title string `arg:"" help:"What is proposed. Every member can read it for ever."`
-	Text  string `help:"The proposal in full."`
-}
-
-func (c *proposeTextCmd) Run(e *env) error {
-	return show(e, api.Propose, governance.Motion{Kind: governance.KindText, Title: c.Title, Text: c.Text}, printProposal)
-}
-
-type proposeModeCmd struct {
-	Node string        `arg:"" help:"The node's DID."`
-	Mode identity.Mode `arg:"" enum:"observer,contributor,governor" help:"observer, contributor or governor."`
-}
-
-func (c *proposeModeCmd) Run(e *env) error {
-	did, err := identity.ParseDID(c.Node)
-	if err != nil {
-		return err
-	}
-	return proposeChange(e, governance.KindMode, "Change a node's mode to "+string(c.Mode), governance.ModeChange{Node: did, Mode: c.Mode})
-}
-
-type proposeExpelCmd struct {
-	Node string `arg:"" help:"The node's DID."`
-}
-
-func (c *proposeExpelCmd) Run(e *env) error {
-	did, err := identity.ParseDID(c.Node)
-	if err != nil {
-		return err
-	}
-	return proposeChange(e, governance.KindExpel, "Expel a node", governance.Expulsion{Node: did})
-}
-
-func proposeChange[T any](e *env, kind, title string, change T) error {
-	doc, err := identity.Marshal(change)
-	if err != nil {
-		return err
-	}
-	return show(e, api.Propose, governance.Motion{Kind: kind, Title: title, Change: doc}, printProposal)
 }
 
 func printProposal(p *page, proposal governance.Proposal) {
 	p.line("%s is %s, with %s of the %s yes votes that it needs.", proposal.ID, strings.TrimSpace(string(proposal.State)+" "+proposal.Reason),
 		proposal.Count(governance.Yes), proposal.Needed)
+	if proposal.Advice != "" {
+		p.line("%s", proposal.Advice)
+	}
 	if proposal.State == governance.Open {
 		p.line("Governors vote with `hansa vote %s yes`.", proposal.ID)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,6 +23,9 @@ type startCmd struct {
 	Invite          string        `env:"HANSA_INVITE" placeholder:"TEXT" help:"Join this invite's federation. Every member reads the whole ledger, for ever."`
 	VoteWindow      time.Duration `default:"168h" help:"When founding: how long a vote stays open."`
 	Credits         int64         `default:"1000000" help:"When founding: the opening credits, which the founder holds."`
+	Admission       string        `default:"invite" enum:"invite,open" help:"When founding: invite, or open to let anyone join as an observer."`
+	Recover         string        `placeholder:"FILE" and:"recovery" help:"Take over the member --did in a new home, by its recovery key. Give a contact as --invite."`
+	DID             string        `name:"did" placeholder:"DID" and:"recovery" help:"The member to recover."`
 	LogLevel        slog.Level    `env:"HANSA_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 }
 
@@ -35,9 +39,14 @@ type started struct {
 func (c *startCmd) Run(e *env) error {
 	params := governance.DefaultParams()
 	params.VoteSeconds = int64(c.VoteWindow / time.Second)
+	params.OpenAdmission = c.Admission == "open"
+	recovery, err := c.recovery()
+	if err != nil {
+		return err
+	}
 	node.TuneRuntime(e)
 	n, err := node.Start(e, node.Options{
-		Home: e.home(), Invite: c.Invite, Params: params, Credits: &c.Credits,
+		Home: e.home(), Invite: c.Invite, Params: params, Credits: &c.Credits, Recover: recovery,
 		Settings: c.Settings,
 		Log:      slog.New(slog.NewTextHandler(e.stderr, &slog.HandlerOptions{Level: c.LogLevel})),
 	})
@@ -68,6 +77,15 @@ func (c *startCmd) Run(e *env) error {
 		}
 	}
 	return errors.Join(err, n.Close())
+}
+
+func (c *startCmd) recovery() (*node.Recovery, error) {
+	if c.Recover == "" {
+		return nil, nil
+	}
+	did, didErr := identity.ParseDID(c.DID)
+	key, err := readRecoveryKey(c.Recover)
+	return &node.Recovery{DID: did, Key: key}, cmp.Or(didErr, err)
 }
 
 type fsckCmd struct{}

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/state"
@@ -36,10 +35,11 @@ type Chain struct {
 	// Grew fires when records have been stored, and Wrote when this node's own chain has moved.
 	Grew, Wrote notify.Signal
 
-	cfg                Config
-	kinds              map[string]AnyKind
-	revision, writerAt atomic.Int64 // see mayWrite
-	onSegment          atomic.Pointer[func(Segment)]
+	cfg       Config
+	kinds     map[string]AnyKind
+	policy    atomic.Pointer[Policy]
+	standing  atomic.Pointer[standing]
+	onSegment atomic.Pointer[func(Segment)]
 
 	queue      chan *request
 	closing    chan struct{}
@@ -58,6 +58,7 @@ func Open(cfg Config) *Chain {
 	for _, k := range cfg.Kinds {
 		c.kinds[k.name()] = k
 	}
+	c.policy.Store(&Policy{})
 	go c.writeLoop()
 	return c
 }
@@ -83,11 +84,6 @@ func (c *Chain) Hold() (release func()) {
 	return sync.OnceFunc(c.hold.Unlock)
 }
 
-// MembersChanged tells the chain that this node's mode may have changed.
-func (c *Chain) MembersChanged() { c.revision.Add(1) }
-
-func (c *Chain) signingKey() identity.PrivateKey { return c.cfg.Secrets.Signing }
-
 func (c *Chain) kindNamed(name string) AnyKind {
 	if kind, known := c.kinds[name]; known {
 		return kind
@@ -95,21 +91,11 @@ func (c *Chain) kindNamed(name string) AnyKind {
 	return opaque
 }
 
-// mayWrite remembers a yes until the members change, which keeps the ledger off the path of every write.
-func (c *Chain) mayWrite(least identity.Mode) error {
-	revision := c.revision.Load() + 1
-	if !least.AtLeast(identity.Contributor) || least == identity.Contributor && c.writerAt.Load() == revision {
-		return nil
-	}
-	err := c.View(func(r state.Reader) error { return governance.Require(r, c.cfg.Self, least) })
-	if err == nil {
-		c.writerAt.Store(revision)
-	}
-	return err
-}
-
 // MayRead reports whether reader may be sent author's bodies for an audience.
 func (c *Chain) MayRead(r state.Reader, reader, author identity.DID, audience Audience) bool {
+	if !c.keeps(audience) {
+		return false
+	}
 	return audience == Public || audience == Sealed || reader == author || audience != Private && c.cfg.MayRead(r, reader, audience)
 }
 

@@ -17,7 +17,7 @@ func (c *Chain) Conflict(r state.Reader, theirs Segment) (heads.Accusation, bool
 	h, _, err := c.checkHeader(r, theirs)
 	ours, have := SegmentAt(r, h.Author, h.Seq)
 	proof := heads.Accusation{Headers: [2]identity.Signed[heads.Header]{ours.Signed(), theirs.Signed()}}
-	return proof, err == nil && have && ours.ID() != theirs.ID()
+	return proof, err == nil && have && heads.Current(r, h) && ours.ID() != theirs.ID()
 }
 
 // Holds reports whether this node's copy of a chain reaches an anchor.
@@ -27,11 +27,12 @@ func Holds(r state.Reader, author identity.DID, a heads.Anchored) bool {
 }
 
 // Rewind cuts this node's copy of a chain back to the last anchor that it agrees
-// with. The segments after it are kept as orphans, and their records stay readable.
+// with. The segments after it are kept as orphans, and their records stay readable,
+// unless a revoked key signed them.
 func (c *Chain) Rewind(author identity.DID) error {
 	for done := false; !done; {
 		if err := c.update(func(u *update) (err error) {
-			done, err = u.rewindSome(author)
+			done, err = u.rewindSome(author, author == c.cfg.Self)
 			return err
 		}); err != nil {
 			return err
@@ -41,7 +42,7 @@ func (c *Chain) Rewind(author identity.DID) error {
 }
 
 // rewindSome cuts no more than fits one transaction.
-func (u *update) rewindSome(author identity.DID) (done bool, err error) {
+func (u *update) rewindSome(author identity.DID, own bool) (done bool, err error) {
 	end, _ := tips.Get(u, string(author))
 	var agreed int64
 	for _, a := range heads.AnchorsFrom(u, author, end.Seq) {
@@ -61,13 +62,20 @@ func (u *update) rewindSome(author identity.DID) (done bool, err error) {
 	}
 	for ; end.Seq > seq; end.Seq-- {
 		s, _ := SegmentAt(u, author, end.Seq)
-		put(u, orphanSpace+string(author)+"/"+s.ID().Raw(), s)
+		stolen := !own && heads.Revoked(u, HeaderAt(u, author, end.Seq))
+		if !stolen {
+			put(u, orphanSpace+string(author)+"/"+s.ID().Raw(), s)
+		}
 		u.Delete(segmentKey(author, end.Seq))
 		for _, leaf := range s.Leaves {
 			u.Delete(wantKey(author, leaf))
+			if h, _ := Header(u, leaf.ID); stolen && h.Author.Node() == author {
+				u.erase(leaf.ID)
+				u.Delete(placeSpace + leaf.ID.Raw()) // its author may yet append it again
+			}
 		}
 	}
-	end = tip{Seq: seq, Tree: tree}
+	end = tip{Seq: seq, Tree: tree, Bytes: end.Bytes}
 	if last, ok := SegmentAt(u, author, seq); ok {
 		end.ID = last.ID()
 	}
@@ -92,6 +100,9 @@ func (c *Chain) KeepOrphan(segment Segment) error {
 		}
 		if s.header.Author != c.cfg.Self {
 			return fmt.Errorf("%w: it is another node's", ErrInvalid)
+		}
+		if heads.Revoked(u, s.header) {
+			return nil // it may be a thief's
 		}
 		for i, leaf := range s.Leaves {
 			if s.bodies[i].kind != "" {

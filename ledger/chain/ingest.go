@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
@@ -32,6 +33,8 @@ type checked struct {
 	// bodies has an entry for each leaf, which is zero unless its body came and is good.
 	bodies []content
 	bad    error
+	// allowance is how many bytes its author's chain may hold.
+	allowance int64
 }
 
 func (c *Chain) checkHeader(r state.Reader, s Segment) (heads.Header, Origin, error) {
@@ -39,7 +42,7 @@ func (c *Chain) checkHeader(r state.Reader, s Segment) (heads.Header, Origin, er
 	if err != nil || h.Seq < 1 || len(s.Leaves) == 0 || len(s.Leaves) > maxLeaves {
 		return h, Origin{}, fmt.Errorf("%w: malformed", ErrInvalid)
 	}
-	key, known := heads.Signer(r, h.Author, h.Seq)
+	key, known := heads.Signer(r, h)
 	switch canonical, _ := identity.Marshal(h); {
 	case !known:
 		return h, Origin{}, ErrNotYet
@@ -58,15 +61,17 @@ func (c *Chain) check(r state.Reader, s Segment) (checked, error) {
 	}
 	out := checked{Segment: s, header: h, bodies: make([]content, len(s.Leaves))}
 	author, _ := governance.MemberOf(r, h.Author)
-	size := 0
+	// An hour's grace, for an author whose clock is ahead.
+	out.allowance = governance.CharterOf(r).Params.ChainAllowance(author, time.Now().Add(time.Hour))
+	from, size := newSource(r, h, origin), 0
 	for i, leaf := range s.Leaves {
 		if size += len(leaf.Data); size > maxSegmentData || checkAudience(leaf.Audience) != nil {
 			return out, fmt.Errorf("%w: too large, or a bad audience", ErrInvalid)
 		}
-		if leaf.Data == nil {
+		if leaf.Data == nil || !c.keeps(leaf.Audience) {
 			continue
 		}
-		if out.bodies[i], err = c.checkBody(leaf, author, origin); errors.Is(err, ErrBadRecord) {
+		if out.bodies[i], err = c.checkBody(leaf, from); errors.Is(err, ErrBadRecord) {
 			out.bad = err
 		} else if err != nil {
 			return out, err
@@ -75,31 +80,59 @@ func (c *Chain) check(r state.Reader, s Segment) (checked, error) {
 	return out, nil
 }
 
+// source is the segment that bodies came in.
+type source struct {
+	Origin
+	view   state.Reader
+	header heads.Header
+	bars   map[identity.Actor]error
+}
+
+func newSource(r state.Reader, h heads.Header, origin Origin) source {
+	return source{origin, r, h, map[identity.Actor]error{}}
+}
+
+// barred refuses the records of an author that was an observer or restrained when it wrote them.
+func (s source) barred(author identity.Actor) error {
+	err, known := s.bars[author]
+	if !known {
+		if barred, final := heads.Barred(s.view, author, s.header.Seq); barred && final {
+			err = fmt.Errorf("%w: %s had no right to write it", ErrBadRecord, author)
+		} else if barred {
+			err = ErrNotYet
+		}
+		s.bars[author] = err
+	}
+	return err
+}
+
 // checkBody returns a good record.
-func (c *Chain) checkBody(leaf Leaf, author governance.Member, origin Origin) (content, error) {
+func (c *Chain) checkBody(leaf Leaf, from source) (content, error) {
 	if identity.Sum(leaf.Data) != leaf.ID {
 		return content{}, fmt.Errorf("%w: a body does not match its id", ErrInvalid)
 	}
 	body := content{kind: kindName(leaf.Data), data: leaf.Data}
 	kind := c.kindNamed(body.kind)
-	record, err := kind.read(leaf.Data, origin)
+	record, err := kind.read(leaf.Data, from.Origin)
 	switch agent := record.Author.Agent(); {
 	case err != nil:
 	case !record.is(body.kind, leaf.Audience, leaf.Data) || len(record.Recipients) > 0 || leaf.Audience == Sealed && body.kind != sealedKind.Name:
 		err = errors.New("it is too large or not canonical, or its format, kind or audience is wrong")
-	case record.Author != author.DID.Actor(agent) || agent != "" && identity.CheckAgentName(agent) != nil:
+	case record.Author != from.header.Author.Actor(agent) || agent != "" && identity.CheckAgentName(agent) != nil:
 		err = errors.New("a node can speak only for itself and its own agents")
 	}
 	if err != nil {
 		return content{}, fmt.Errorf("%w %s: %w", ErrBadRecord, leaf.ID, err)
 	}
 	if leaf.Audience == Sealed {
-		if body.opened = c.open(leaf.Data, origin); body.opened != nil {
+		if body.opened = c.open(leaf.Data, from.Origin); body.opened != nil {
 			kind = c.kindNamed(body.opened.kind)
 		}
 	}
-	if kind.mode().AtLeast(identity.Contributor) && !author.Wrote {
-		return content{}, ErrNotYet
+	if kind.mode().AtLeast(identity.Contributor) {
+		if err := from.barred(record.Author); err != nil {
+			return content{}, err
+		}
 	}
 	return body, nil
 }
@@ -123,7 +156,7 @@ func (c *Chain) Ingest(segments []Segment) (added int, err error) {
 				if err != nil {
 					return err
 				}
-				if s.header.Author != c.cfg.Self && !heads.Admits(r, s.header.Author, s.header.Seq) {
+				if !heads.Admits(r, s.header) && !c.isOwn(r, s.header) {
 					return ErrNotYet
 				}
 				if s.bad != nil {
@@ -137,6 +170,12 @@ func (c *Chain) Ingest(segments []Segment) (added int, err error) {
 		added, err = added+n, errors.Join(storeErr, err)
 	}
 	return added, errors.Join(err, bad)
+}
+
+// isOwn reports whether this node itself signed a header, whatever the ledger shows of it so far.
+func (c *Chain) isOwn(r state.Reader, h heads.Header) bool {
+	key, _ := heads.Signer(r, h)
+	return h.Author == c.cfg.Self && c.cfg.Secrets.Holds(key)
 }
 
 func (c *Chain) store(run []checked) (added int, stop error) {
@@ -180,6 +219,9 @@ func (u *update) link(s checked) (fresh bool, err error) {
 		return false, ErrGap
 	case h.Prev != end.ID:
 		return false, ErrFork
+	}
+	if end.Bytes += int64(s.Size()); end.Bytes > s.allowance {
+		return false, fmt.Errorf("%w: %s is over its quota of %d bytes", ErrNotYet, h.Author, s.allowance)
 	}
 	first := end.Tree.Size
 	end.grow(u, h.Author, s.Leaves) // nodes past the end are harmless if the check fails

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -81,10 +80,12 @@ type Kind[T any] struct {
 type AnyKind interface {
 	name() string
 	mode() identity.Mode
+	expires() bool
 	read(data []byte, from Origin) (Record[struct{}], error)
 }
 
 func (k *Kind[T]) name() string        { return k.Name }
+func (k *Kind[T]) expires() bool       { return k.Expires }
 func (k *Kind[T]) mode() identity.Mode { return k.Mode }
 
 func (k *Kind[T]) read(data []byte, from Origin) (Record[struct{}], error) {
@@ -138,10 +139,10 @@ func (k *Kind[T]) Draft(c *Chain, agent string, audience Audience, body T, recip
 	}
 	r := Record[T]{Audience: audience, Author: c.cfg.Self.Actor(agent), Body: body, Format: recordFormat, Kind: k.Name, Recipients: recipients}
 	rand.Read(r.Salt[:])
-	if err := errors.Join(c.mayWrite(k.Mode), checkAudience(audience)); err != nil {
+	if err := cmp.Or(c.mayWrite(agent, k.Mode, audience), checkAudience(audience)); err != nil {
 		return Draft{}, err
 	}
-	if err := k.check(r, Origin{c.cfg.Federation, c.signingKey().Public()}); err != nil {
+	if err := k.check(r, Origin{c.cfg.Federation, c.cfg.Secrets.Now().Signing.Public()}); err != nil {
 		return Draft{}, err
 	}
 	data, err := identity.Marshal(&r)
@@ -210,13 +211,18 @@ func (k *Kind[T]) scan(r state.Reader, span state.Range) iter.Seq2[int64, Record
 	}
 }
 
-func decode[T any](data []byte) Record[T] {
-	var r Record[T]
-	if data[0] == openedMark {
-		data = data[1+copy(r.ID[:], data[1:]):]
-	} else {
-		r.ID = identity.Sum(data)
+// identify returns the id and the JSON of a record in its stored form.
+func identify(stored []byte) (id identity.ID, data []byte) {
+	if stored[0] != openedMark {
+		return identity.Sum(stored), stored
 	}
+	data = stored[1+copy(id[:], stored[1:]):]
+	return id, data
+}
+
+func decode[T any](stored []byte) Record[T] {
+	id, data := identify(stored)
+	r := Record[T]{ID: id}
 	if err := json.Unmarshal(data, &r); err != nil {
 		panic(state.Fault{Err: fmt.Errorf("decode record %s: %w", r.ID, err)})
 	}

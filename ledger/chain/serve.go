@@ -3,6 +3,7 @@ package chain
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -139,17 +140,27 @@ func (c *Chain) Fill(found []Want) (taken int, err error) {
 		return 0, nil
 	}
 	err = c.update(func(u *update) error {
+		params, from := governance.CharterOf(u).Params, source{}
 		for _, want := range found[:min(len(found), MaxWants)] {
 			key := wantKey(want.Author, want.Leaf)
 			at, wanted := get[position](u, key)
 			if !wanted {
 				continue
 			}
+			end, _ := tips.Get(u, string(want.Author))
 			author, _ := governance.MemberOf(u, want.Author)
-			signer, _ := heads.Signer(u, want.Author, at.Seq)
-			switch body, err := c.checkBody(want.Leaf, author, Origin{c.cfg.Federation, signer}); {
+			if end.Bytes += int64(len(want.Leaf.Data)); end.Bytes > params.ChainAllowance(author, time.Now().Add(time.Hour)) {
+				continue
+			}
+			if from.header.Author != want.Author || from.header.Seq != at.Seq {
+				h := HeaderAt(u, want.Author, at.Seq)
+				signer, _ := heads.Signer(u, h)
+				from = newSource(u, h, Origin{c.cfg.Federation, signer})
+			}
+			switch body, err := c.checkBody(want.Leaf, from); {
 			case err == nil:
 				u.keep(want.Leaf.ID, body, at.Index)
+				tips.Put(u, string(want.Author), end)
 			case !errors.Is(err, ErrBadRecord):
 				continue
 			}

@@ -27,6 +27,8 @@ type tip struct {
 	Seq  int64       `json:"seq"`
 	ID   identity.ID `json:"id"`
 	Tree merkle.Tree `json:"tree"`
+	// Bytes is what the author has had this node store, against its quota.
+	Bytes int64 `json:"bytes"`
 }
 
 var (

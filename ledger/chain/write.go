@@ -15,6 +15,8 @@ const (
 	maxLeaves      = 2048
 	maxSegmentData = 2 << 20
 	queueLength    = 8192
+	// headerBytes is more than a signed header takes.
+	headerBytes = 512
 )
 
 var errClosed = refusal.Unavailable.New("stopping", "the node is stopping").After(1)
@@ -89,7 +91,7 @@ func (c *Chain) writeLoop() {
 
 func (c *Chain) commit(group []*request) {
 	var segment Segment
-	refused := make([]error, len(group))
+	refused, allowance := make([]error, len(group)), c.ownAllowance()
 	err := c.update(func(u *update) error {
 		self := c.cfg.Self
 		end, _ := tips.Get(u, string(self))
@@ -112,8 +114,12 @@ func (c *Chain) commit(group []*request) {
 			return nil
 		}
 		end.grow(u, self, segment.Leaves)
-		signed, err := identity.Sign(c.signingKey(), heads.SegmentDomain, c.cfg.Federation, heads.Header{
-			Author: self, Seq: end.Seq + 1, Prev: end.ID, Leaves: leavesHash(segment.Leaves), Tree: end.Tree.Head(),
+		if end.Bytes += int64(segment.Size()) + headerBytes; end.Bytes > allowance {
+			return errOverQuota(allowance)
+		}
+		keys := c.cfg.Secrets.Now()
+		signed, err := identity.Sign(keys.Signing, heads.SegmentDomain, c.cfg.Federation, heads.Header{
+			Author: self, Epoch: keys.Epoch, Seq: end.Seq + 1, Prev: end.ID, Leaves: leavesHash(segment.Leaves), Tree: end.Tree.Head(),
 		})
 		segment.Header, segment.Signature = signed.Payload, signed.Signature
 		end.Seq, end.ID = end.Seq+1, signed.ID()

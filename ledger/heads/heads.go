@@ -4,6 +4,7 @@ package heads
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
@@ -21,6 +22,8 @@ const SegmentDomain identity.Domain = "hansa/segment/1"
 // Header is the signed part of a chain segment. Its ID is the segment's.
 type Header struct {
 	Author identity.DID `json:"author"`
+	// Epoch says which of the author's keys signs it.
+	Epoch int64 `json:"epoch,omitzero"`
 	// Leaves commits to this segment's records and their audiences.
 	Leaves identity.ID `json:"leaves"`
 	Prev   identity.ID `json:"prev,omitzero"`
@@ -47,6 +50,7 @@ type Fork struct {
 var (
 	anchors = state.NewTable[Anchored]("anchor")
 	history = state.NewIndex[Anchored]("anchor-history") // by author/seq
+	reached = state.NewIndex[int64]("anchor-reached")    // by author/height: the anchored seq
 	forks   = state.NewTable[Fork]("fork")               // each author's latest
 )
 
@@ -73,17 +77,58 @@ func Suspended(r state.Reader, author identity.DID) bool {
 	return fork.Seq > AnchorOf(r, author).Seq
 }
 
-// Signer returns the key with which author signs the segment at seq.
-func Signer(r state.Reader, author identity.DID, _ int64) (identity.PublicKey, bool) {
-	m, ok := governance.MemberOf(r, author)
-	return m.Keys.Signing, ok
+// Signer returns the key that a header says it is signed with, if the ledger shows that key.
+func Signer(r state.Reader, h Header) (identity.PublicKey, bool) {
+	if m, ok := governance.MemberOf(r, h.Author); !ok || h.Epoch == m.Epoch {
+		return m.Keys.Signing, ok
+	}
+	old, ok := governance.Retired(r, h.Author, h.Epoch)
+	return old.Keys.Signing, ok
 }
 
-// Admits reports whether peers take the author's segment at seq. They stop at
-// the anchor for a node that is suspended or no longer a member.
-func Admits(r state.Reader, author identity.DID, seq int64) bool {
-	m, _ := governance.MemberOf(r, author)
-	return m.Status == governance.Active && !Suspended(r, author) || seq <= AnchorOf(r, author).Seq
+// Current reports whether a header is of its author's present key, or is no
+// further than the anchor. An earlier key can add nothing that the present one has not anchored.
+func Current(r state.Reader, h Header) bool {
+	m, _ := governance.MemberOf(r, h.Author)
+	return h.Epoch == m.Epoch || h.Seq <= AnchorOf(r, h.Author).Seq
+}
+
+// Revoked reports whether a header is of a key that a thief may hold.
+func Revoked(r state.Reader, h Header) bool {
+	old, _ := governance.Retired(r, h.Author, h.Epoch)
+	return old.Revoked
+}
+
+// Admits reports whether peers take a segment. They stop at the anchor for an
+// earlier key, and for a node that is suspended or no longer a member.
+func Admits(r state.Reader, h Header) bool {
+	m, _ := governance.MemberOf(r, h.Author)
+	return m.Status == governance.Active && h.Epoch == m.Epoch && !Suspended(r, h.Author) || h.Seq <= AnchorOf(r, h.Author).Seq
+}
+
+// Barred reports whether an actor's records in the segment at seq were written
+// while it had no right to write. A bar runs from the anchor at its start to the
+// anchor at its end, so past the newest anchor the answer is not yet final.
+func Barred(r state.Reader, actor identity.Actor, seq int64) (barred, final bool) {
+	node := actor.Node()
+	anchoredAt := func(height int64) (seq int64) {
+		for _, seq = range reached.Scan(r, state.Range{Prefix: string(node) + "/", From: state.Seq(height), Reverse: true}) {
+			break
+		}
+		return seq
+	}
+	for _, who := range slices.Compact([]identity.Actor{node.Actor(""), actor}) {
+		for _, bar := range governance.Bars(r, who) {
+			if seq <= anchoredAt(bar.From) {
+				continue
+			}
+			if bar.Until == 0 || seq <= anchoredAt(bar.Until) {
+				return true, seq <= AnchorOf(r, node).Seq
+			}
+			break
+		}
+	}
+	return false, true
 }
 
 // Anchoring moves a node's anchor to a later header of its own.
@@ -95,7 +140,8 @@ type Anchoring struct {
 
 // Anchor fixes a node's history, so that not even the node can rewrite it.
 var Anchor = &state.Op[Anchoring, Anchored]{
-	Kind: "chain.anchor",
+	Kind:   "chain.anchor",
+	Access: state.Access{Unpaused: true},
 	Apply: func(tx *state.Tx, in Anchoring) (Anchored, error) {
 		h, last := in.Header, AnchorOf(tx, tx.Node())
 		doc, err := identity.Marshal(h)
@@ -112,6 +158,7 @@ var Anchor = &state.Op[Anchoring, Anchored]{
 		a := Anchored{h.Seq, identity.Sum(doc), h.Tree}
 		anchors.Put(tx, string(h.Author), a)
 		history.Put(tx, string(h.Author)+"/"+state.Seq(a.Seq), a)
+		reached.Put(tx, string(h.Author)+"/"+state.Seq(tx.Height), a.Seq)
 		tx.Subject(Subject(h.Author))
 		return a, nil
 	},
@@ -131,8 +178,8 @@ var Accuse = &state.Op[Accusation, Fork]{
 		var fork Fork
 		for i, signed := range in.Headers {
 			h, err := signed.Unverified()
-			key, known := Signer(tx, h.Author, h.Seq)
-			if err != nil || !known || !signed.SignedBy(key, SegmentDomain, tx.Federation) ||
+			key, known := Signer(tx, h)
+			if err != nil || !known || !Current(tx, h) || !signed.SignedBy(key, SegmentDomain, tx.Federation) ||
 				i > 0 && (h.Author != fork.Author || h.Seq != fork.Seq || signed.ID() == fork.Segments[0]) {
 				return fork, errProof
 			}

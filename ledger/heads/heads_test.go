@@ -39,7 +39,7 @@ func TestAnchoredHistoryCannotBeRewrittenAndForksSuspend(t *testing.T) {
 		statetest.Refused(l, "not_a_fork", other, heads.Accuse, accuse(innocent))
 	}
 	statetest.Do(l, other, heads.Accuse, accuse(sign(author, "a", "c")))
-	if !heads.Suspended(l, author) || heads.Admits(l, author, 2) || !heads.Admits(l, author, 1) {
+	if !heads.Suspended(l, author) || heads.Admits(l, heads.Header{Author: author, Seq: 2}) || !heads.Admits(l, heads.Header{Author: author, Seq: 1}) {
 		t.Error("a fork did not suspend its author at the anchor")
 	}
 	statetest.Do(l, me, heads.Anchor, anchoring(author, "a", "c"))

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,6 +59,8 @@ type App interface {
 	Commit() error
 	// Governor returns whose consensus key this is or was.
 	Governor(key identity.PublicKey) identity.DID
+	// Readable returns the last block that the holder of a transport key may be sent.
+	Readable(transport identity.PublicKey) int64
 }
 
 // Genesis is what consensus starts from.
@@ -70,12 +73,12 @@ type Genesis struct {
 // Config is what an engine needs from its node.
 type Config struct {
 	Genesis
-	Dir  string
-	Key  identity.PrivateKey
-	App  App
-	Host *gossip.Host
-	DB   *store.DB
-	Log  *slog.Logger
+	Dir     string
+	Secrets identity.Secrets
+	App     App
+	Host    *gossip.Host
+	DB      *store.DB
+	Log     *slog.Logger
 	// Fail is called if the engine can no longer be trusted to go on.
 	Fail func(error)
 }
@@ -95,6 +98,7 @@ type Engine struct {
 
 	// applying is held to add a block or to start voting.
 	applying sync.Mutex
+	stopped  bool
 	voter    atomic.Pointer[voter]
 
 	stop    context.CancelFunc
@@ -107,8 +111,13 @@ type view struct {
 	// signers sign the next block, and seated are those and the signers of the block after.
 	signers, seated []identity.DID
 	proposer        identity.DID
-	// signs is whether this node's key is among the signers.
+	// signs is whether one of this node's keys is among the signers, and key is that one or else the newest.
 	signs bool
+	key   ed25519.PrivKey
+}
+
+func holds(set *types.ValidatorSet, key identity.PublicKey) bool {
+	return set.HasAddress(ed25519.PubKey(key[:]).Address())
 }
 
 // Open replays whatever the app is missing. Call Start next.
@@ -174,6 +183,9 @@ func (e *Engine) Stop() {
 	if v := e.voter.Load(); v != nil {
 		v.stop()
 	}
+	e.applying.Lock() // the host's own goroutines bring blocks too
+	defer e.applying.Unlock()
+	e.stopped = true
 }
 
 // Close closes the engine's stores.
@@ -205,15 +217,19 @@ func (e *Engine) walFile() string { return filepath.Join(e.cfg.Dir, "wal", "wal"
 
 func (e *Engine) saved(s sm.State) {
 	governor := func(v *types.Validator) identity.DID { return e.cfg.App.Governor(identity.PublicKey(v.PubKey.Bytes())) }
-	own := e.cfg.Key.Public()
-	v := &view{State: s.Copy(), signs: s.Validators.HasAddress(ed25519.PubKey(own[:]).Address())}
+	keys := e.cfg.Secrets.ConsensusKeys()
+	i := slices.IndexFunc(keys, func(k identity.PrivateKey) bool { return holds(s.Validators, k.Public()) })
+	v := &view{State: s.Copy(), signs: i >= 0, key: ed25519.PrivKey(keys[max(i, 0)])}
+	if err := e.cfg.Secrets.Retire(func(k identity.PublicKey) bool { return holds(s.Validators, k) || holds(s.NextValidators, k) }); err != nil {
+		e.cfg.Log.Warn("cannot erase a retired consensus key; trying again after the next block", "err", err)
+	}
 	v.proposer = governor(v.Validators.GetProposer())
 	for _, validator := range s.Validators.Validators {
 		v.signers = append(v.signers, governor(validator))
 	}
 	v.seated = append(v.seated, v.signers...)
 	for _, validator := range s.NextValidators.Validators {
-		if !s.Validators.HasAddress(validator.Address) {
+		if !slices.Contains(v.seated, governor(validator)) {
 			v.seated = append(v.seated, governor(validator))
 		}
 	}

@@ -44,25 +44,58 @@ func (e *Engine) serveBlocks() {
 	heightRPC.Serve(e.cfg.Host, func(context.Context, identity.DID, struct{}) (int64, error) {
 		return e.view.Load().LastBlockHeight, nil
 	})
-	e.cfg.Host.Handle(blocksProtocol, func(ctx context.Context, _ identity.DID, s *gossip.Stream) (err error) {
-		defer catch(&err)
-		s.ReadWithin(blockTimeout)
-		want, err := gossip.Receive[blocksWanted](s, 64)
-		for height := max(want.From, 1); err == nil; height++ {
-			next := e.advanced.Next()
-			if want.Follow && height > e.view.Load().LastBlockHeight {
-				notify.Wait(ctx, next, followIdle)
-			}
-			if height > e.view.Load().LastBlockHeight {
-				return nil
-			}
-			var d decided
-			if d, err = e.decided(height); err == nil {
-				err = gossip.Send(s, d)
+	e.cfg.Host.Handle(blocksProtocol, func(ctx context.Context, _ identity.DID, s *gossip.Stream) error {
+		return e.sendBlocks(ctx, s, []identity.PublicKey{s.Remote()})
+	})
+	e.cfg.Host.Reconcile(e.sendBlocks, func(s *gossip.Stream) { e.receiveBlocks(s, "a stranger", false) })
+}
+
+// sendBlocks sends the blocks that are asked for, as far as the holder of some transport keys may read.
+func (e *Engine) sendBlocks(ctx context.Context, s *gossip.Stream, keys []identity.PublicKey) (err error) {
+	defer catch(&err)
+	s.ReadWithin(blockTimeout)
+	want, err := gossip.Receive[blocksWanted](s, 64)
+	for height, granted := max(want.From, 1), int64(0); err == nil; height++ {
+		next := e.advanced.Next()
+		if want.Follow && height > e.view.Load().LastBlockHeight {
+			notify.Wait(ctx, next, followIdle)
+		}
+		if last := e.view.Load().LastBlockHeight; height > granted {
+			for _, key := range keys {
+				granted = max(granted, min(last, e.cfg.App.Readable(key)))
 			}
 		}
+		if height > granted {
+			return nil
+		}
+		var d decided
+		if d, err = e.decided(height); err == nil {
+			err = gossip.Send(s, d)
+		}
+	}
+	return err
+}
+
+// AwaitHandover returns once this node signs with no key but the one that seated
+// returns, which may be none, and no validator that it can ask is behind it.
+func (e *Engine) AwaitHandover(ctx context.Context, seated func() identity.PublicKey) error {
+	if err := e.advanced.Until(ctx, func() (bool, error) {
+		now := e.view.Load()
+		return !now.signs || identity.PrivateKey(now.key).Public() == seated(), nil
+	}); err != nil {
 		return err
-	})
+	}
+	// One that lacks this node's last vote could not go on without it.
+	now := e.view.Load()
+	for _, peer := range now.signers {
+		for {
+			height, err := heightRPC.Call(ctx, e.cfg.Host, peer, struct{}{})
+			if err != nil || height >= now.LastBlockHeight || !notify.Wait(ctx, nil, surveyEvery/5) {
+				break
+			}
+		}
+	}
+	return ctx.Err()
 }
 
 func (a *Archive) commit(height int64) (*types.Commit, error) {
@@ -154,12 +187,17 @@ func (e *Engine) catchUp(ctx context.Context, before *view) bool {
 
 // pull applies a peer's blocks, and reports whether it got to the end of them.
 func (e *Engine) pull(ctx context.Context, peer identity.DID, follow bool) bool {
-	start := e.view.Load()
 	s, err := e.cfg.Host.Open(ctx, peer, blocksProtocol)
-	if err == nil {
-		defer s.Close()
-		err = gossip.Send(s, blocksWanted{start.LastBlockHeight + 1, follow})
+	if err != nil {
+		return false
 	}
+	defer s.Close()
+	return e.receiveBlocks(s, string(peer), follow)
+}
+
+func (e *Engine) receiveBlocks(s *gossip.Stream, peer string, follow bool) bool {
+	start := e.view.Load()
+	err := gossip.Send(s, blocksWanted{start.LastBlockHeight + 1, follow})
 	for height := start.LastBlockHeight + 1; err == nil; height++ {
 		if follow && e.view.Load().signs {
 			return true
@@ -169,7 +207,7 @@ func (e *Engine) pull(ctx context.Context, peer identity.DID, follow bool) bool 
 		if d, err = gossip.Receive[decided](s, maxBlock+1<<20); gossip.IsEnd(err) {
 			return true
 		} else if err == nil {
-			if err = e.apply(height, d); err != nil && ctx.Err() == nil {
+			if err = e.apply(height, d); err != nil && !errors.Is(err, errStopped) {
 				e.cfg.Log.Warn("refused a block from a peer", "peer", peer, "height", height, "err", err)
 			}
 		}
@@ -204,6 +242,9 @@ func (e *Engine) apply(height int64, d decided) error {
 	e.applying.Lock()
 	defer e.applying.Unlock()
 	current := e.view.Load().Copy()
+	if e.stopped {
+		return errStopped
+	}
 	if height <= current.LastBlockHeight {
 		return nil // consensus got there first
 	}

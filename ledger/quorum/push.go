@@ -66,7 +66,7 @@ func (o *outbox) push(l *link) {
 }
 
 // pushOwn feeds the outbox from consensus's events.
-func (v *voter) pushOwn(self types.Address) error {
+func (v *voter) pushOwn() error {
 	votes, voteErr := v.bus.SubscribeUnbuffered(v.ctx, "push", types.EventQueryVote)
 	proposals, err := v.bus.SubscribeUnbuffered(v.ctx, "push", types.EventQueryCompleteProposal)
 	if err := errors.Join(voteErr, err); err != nil {
@@ -79,7 +79,7 @@ func (v *voter) pushOwn(self types.Address) error {
 		for {
 			select {
 			case event := <-votes.Out():
-				if data, ok := event.Data().(types.EventDataVote); ok && bytes.Equal(data.Vote.ValidatorAddress, self) {
+				if data, ok := event.Data().(types.EventDataVote); ok && v.isOwn(data.Vote.ValidatorAddress) {
 					v.pushVote(data.Vote)
 				}
 			case <-proposals.Out():
@@ -91,10 +91,14 @@ func (v *voter) pushOwn(self types.Address) error {
 	}()
 	go func() {
 		for range complete {
-			v.pushProposal(self)
+			v.pushProposal()
 		}
 	}()
 	return nil
+}
+
+func (v *voter) isOwn(address types.Address) bool {
+	return bytes.Equal(address, v.engine.view.Load().key.PubKey().Address())
 }
 
 func (v *voter) pushVote(vote *types.Vote) {
@@ -115,12 +119,12 @@ func (v *voter) pushVote(vote *types.Vote) {
 	})
 }
 
-func (v *voter) pushProposal(self types.Address) {
+func (v *voter) pushProposal() {
 	if v.links.peers.Size() == 0 {
 		return
 	}
 	rs := v.state.GetRoundState()
-	if rs.Proposal == nil || rs.ProposalBlock == nil || !bytes.Equal(rs.ProposalBlock.ProposerAddress, self) {
+	if rs.Proposal == nil || rs.ProposalBlock == nil || !v.isOwn(rs.ProposalBlock.ProposerAddress) {
 		return
 	}
 	messages := []ownMessage{{

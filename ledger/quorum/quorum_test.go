@@ -22,34 +22,34 @@ import (
 func TestNoChangeOfMembersBreaksTheValidatorSet(t *testing.T) {
 	l := statetest.New(t, 2)
 	first, second := l.Nodes[0], l.Nodes[1]
-	expel := func(node identity.DID) governance.Motion {
-		return governance.Motion{Kind: governance.KindExpel, Title: "x", Change: statetest.Must(identity.Marshal(governance.Expulsion{Node: node}))}
+	demote := func(node identity.DID) governance.Motion {
+		return governance.Motion{Kind: governance.KindMode, Title: "x", Change: statetest.Must(identity.Marshal(governance.ModeChange{Node: node, Mode: identity.Observer}))}
 	}
 	yes := func(p governance.Proposal) state.Request {
 		return statetest.Request(l, "", governance.Vote, governance.Casting{ProposalID: p.ID, Choice: governance.Yes})
 	}
 
 	stranger, _ := identity.NewSecrets()
-	statetest.Refused(l, "not_a_member", l.Operator(0), governance.Propose, expel(stranger.DID))
+	statetest.Refused(l, "not_a_member", l.Operator(0), governance.Propose, demote(stranger.DID))
 	stranger.Consensus = l.Secrets[first].Consensus
 	statetest.Refused(l, "key_in_use", l.Operator(0), governance.Join, l.Application(stranger, identity.Contributor))
 
 	// One key is added and removed in one block.
 	third := l.Join(identity.Contributor)
 	l.Carry(statetest.Propose(l, governance.KindMode, governance.ModeChange{Node: third, Mode: identity.Governor}))
-	out := statetest.Do(l, l.Operator(0), governance.Propose, expel(third))
+	out := statetest.Do(l, l.Operator(0), governance.Propose, demote(third))
 	block := l.Block(l.Batch(third, statetest.Request(l, "", governance.TakeSeat, struct{}{})), l.Batch(first, yes(out)), l.Batch(second, yes(out)))
-	if m, _ := governance.MemberOf(l, third); m.Mode != identity.Governor || m.Status != governance.Expelled || len(block.Validators) > 0 {
+	if m, _ := governance.MemberOf(l, third); m.Mode != identity.Observer || len(block.Results) != 3 || len(block.Validators) > 0 {
 		t.Errorf("member %+v, updates %v", m, block.Validators)
 	}
 
 	// Two votes that are each fine would together remove every governor.
-	a, b := statetest.Do(l, l.Operator(0), governance.Propose, expel(first)), statetest.Do(l, l.Operator(0), governance.Propose, expel(second))
+	a, b := statetest.Do(l, l.Operator(0), governance.Propose, demote(first)), statetest.Do(l, l.Operator(0), governance.Propose, demote(second))
 	l.Block(l.Batch(first, yes(a), yes(b)), l.Batch(second, yes(a), yes(b)))
 	if p, _ := governance.ProposalOf(l, b.ID); p.State != governance.Failed || p.Reason != "last_governor" {
 		t.Errorf("removing the last governor: %s %s", p.State, p.Reason)
 	}
-	statetest.Refused(l, "last_governor", l.Operator(1), governance.Propose, expel(second))
+	statetest.Refused(l, "last_governor", l.Operator(1), governance.Propose, demote(second))
 
 	set := &types.ValidatorSet{}
 	for _, outcome := range l.Outcomes {
@@ -81,7 +81,7 @@ func TestSignerNeverSignsTwoThingsAtOnePoint(t *testing.T) {
 	sign := func(height int64, block byte) (*cmtproto.Vote, error) {
 		hash := bytes.Repeat([]byte{block}, 32)
 		vote := &cmtproto.Vote{Type: cmtproto.PrevoteType, Height: height, Timestamp: time.Now(), BlockID: cmtproto.BlockID{Hash: hash, PartSetHeader: cmtproto.PartSetHeader{Total: 1, Hash: hash}}}
-		return vote, statetest.Must(loadSigner(key, db)).SignVote("chain", vote) // as if restarted each time
+		return vote, statetest.Must(loadSigner(func() ed25519.PrivKey { return key }, db)).SignVote("chain", vote) // as if restarted each time
 	}
 	first, err := sign(5, 1)
 	again, againErr := sign(5, 1)

@@ -38,12 +38,13 @@ var errSignedBefore = errors.New("this validator has signed something else at or
 // signer never signs two things at one point. It stands in for CometBFT's file
 // signer, whose record can roll back in a power cut. Only consensus calls it.
 type signer struct {
-	key  ed25519.PrivKey
+	// key returns the key for the next block. CometBFT asks for its public half after each one.
+	key  func() ed25519.PrivKey
 	db   *store.DB
 	last signed
 }
 
-func loadSigner(key ed25519.PrivKey, db *store.DB) (*signer, error) {
+func loadSigner(key func() ed25519.PrivKey, db *store.DB) (*signer, error) {
 	s := &signer{key: key, db: db}
 	return s, db.View(func(r state.Reader) error {
 		s.last, _ = lastSigned.Get(r, "")
@@ -51,7 +52,7 @@ func loadSigner(key ed25519.PrivKey, db *store.DB) (*signer, error) {
 	})
 }
 
-func (s *signer) GetPubKey() (crypto.PubKey, error) { return s.key.PubKey(), nil }
+func (s *signer) GetPubKey() (crypto.PubKey, error) { return s.key().PubKey(), nil }
 
 func (s *signer) SignVote(chainID string, v *cmtproto.Vote) (err error) {
 	at := signed{Height: v.Height, Round: v.Round, Step: stepPrevote}
@@ -79,7 +80,7 @@ func (s *signer) sign(at signed, stamp *time.Time, encode func() []byte) (_ []by
 		return s.last.Signature, nil
 	}
 	at.Time, at.Bytes = *stamp, encode()
-	if at.Signature, err = s.key.Sign(at.Bytes); err != nil {
+	if at.Signature, err = s.key().Sign(at.Bytes); err != nil {
 		return nil, err
 	}
 	if err := s.db.Update(func(w state.Writer) error {

@@ -51,7 +51,7 @@ func (e *Engine) startVoting() (err error) {
 	defer e.applying.Unlock()
 	defer catch(&err)
 	current, log := e.view.Load().Copy(), logger{e.cfg.Log}
-	key, err := loadSigner(ed25519.PrivKey(e.cfg.Key), e.cfg.DB)
+	key, err := loadSigner(func() ed25519.PrivKey { return e.view.Load().key }, e.cfg.DB)
 	if err := errors.Join(err, markHeight(e.walFile(), current.LastBlockHeight)); err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (e *Engine) startVoting() (err error) {
 	if err := v.bus.Start(); err != nil {
 		return err
 	}
-	if err := v.pushOwn(key.key.PubKey().Address()); err != nil {
+	if err := v.pushOwn(); err != nil {
 		return err
 	}
 	for _, r := range v.reactors {

@@ -18,6 +18,8 @@ type Access struct {
 	Human bool
 	// Governance operations go ahead of others, and are never paused.
 	Governance bool
+	// Unpaused operations keep their place in line, and are never paused either.
+	Unpaused bool
 }
 
 // Op declares a ledger operation.

@@ -97,6 +97,9 @@ func (t Table[V]) Has(r Reader, key string) bool {
 	return ok
 }
 
+// Owns reports whether a stored key is that of one of the table's rows.
+func (t Table[V]) Owns(key string) bool { return strings.HasPrefix(key, t.prefix) }
+
 // Put stores v at key.
 func (t Table[V]) Put(w Writer, key string, v V) {
 	raw, err := json.Marshal(&v, encoding)

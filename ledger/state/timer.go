@@ -39,6 +39,7 @@ type clock struct {
 	// Open counts deadlines by the bit length of their windows.
 	Open     []int64 `json:"open"`
 	Starting bool    `json:"starting"`
+	Frozen   freeze  `json:"frozen"`
 }
 
 type deadline struct {
@@ -123,19 +124,27 @@ func (c clock) step() int64 {
 func NextTick(r Reader) (time.Duration, bool) {
 	c, _ := clockRow.Get(r, "")
 	wait := min(c.step()/2, max(c.Next-c.Now, 0))
-	if c.Starting {
+	if c.Frozen.holds() {
+		wait = min(c.Frozen.Step/2, c.Frozen.Left)
+	}
+	if c.Starting || c.Frozen.Fresh {
 		wait = 0
 	}
-	return time.Duration(wait) * time.Millisecond, c.step() > 0
+	return time.Duration(wait) * time.Millisecond, c.step() > 0 || c.Frozen.holds()
 }
 
 // tick moves the clock, starts the last block's deadlines and fires those that are due.
 func (m *Machine) tick(tx *Tx, gap int64) {
 	c, _ := clockRow.Get(tx, "")
-	if c.step() == 0 && !c.Starting {
+	frozen, thawed := c.Frozen.holds(), ""
+	switch {
+	case frozen:
+		thawed = c.Frozen.pass(gap)
+	case c.step() == 0 && !c.Starting:
 		return
+	default:
+		c.Now += min(max(gap, 0), c.step())
 	}
-	c.Now += min(max(gap, 0), c.step())
 	if c.Starting {
 		c.Starting = false
 		last := Seq(tx.Height - 1)
@@ -149,9 +158,21 @@ func (m *Machine) tick(tx *Tx, gap int64) {
 		}
 	}
 	clockRow.Put(tx, "", c)
-	if c.Next <= c.Now {
+	if thawed != "" {
+		m.fire(tx, thawed+"/")
+	} else if !frozen && c.Next <= c.Now {
 		m.fireDue(tx, c)
 	}
+}
+
+func (m *Machine) fire(tx *Tx, name string) {
+	kind, subject, _ := strings.Cut(name, "/")
+	tx.Actor, tx.Op = "", identity.Derive("hansa/deadline/1", Seq(tx.Height), name)
+	var result Result
+	if refused := tx.attempt(func() error { return m.timers[kind].Fire(tx, subject) }); refused != nil {
+		result = tx.refuse(kind, nil, refused)
+	}
+	tx.record(result)
 }
 
 func (m *Machine) fireDue(tx *Tx, c clock) {
@@ -169,13 +190,7 @@ func (m *Machine) fireDue(tx *Tx, c clock) {
 		}
 		fired++
 		closeDeadline(tx, name)
-		kind, subject, _ := strings.Cut(name, "/")
-		tx.Actor, tx.Op = "", identity.Derive("hansa/deadline/1", Seq(tx.Height), name)
-		var result Result
-		if refused := tx.attempt(func() error { return m.timers[kind].Fire(tx, subject) }); refused != nil {
-			result = tx.refuse(kind, nil, refused)
-		}
-		tx.record(result)
+		m.fire(tx, name)
 	}
 	c, _ = clockRow.Get(tx, "")
 	c.Next = next

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/proof"
 )
@@ -16,11 +17,12 @@ type Health struct {
 
 // Status is how a node stands.
 type Status struct {
-	DID        identity.DID  `json:"did"`
-	Federation identity.ID   `json:"federation"`
-	Mode       identity.Mode `json:"mode"`
-	Peers      int           `json:"peers" jsonschema:"how many members are connected"`
-	Ledger     LedgerStatus  `json:"ledger"`
+	DID        identity.DID      `json:"did"`
+	Federation identity.ID       `json:"federation"`
+	Mode       identity.Mode     `json:"mode" jsonschema:"the mode in force"`
+	Membership governance.Status `json:"membership" jsonschema:"active, left, expelled or revoked"`
+	Peers      int               `json:"peers" jsonschema:"how many members are connected"`
+	Ledger     LedgerStatus      `json:"ledger"`
 	// GossipDrops counts hints that full queues lost. Repair makes up for them.
 	GossipDrops int64 `json:"gossip_drops"`
 }
@@ -32,6 +34,7 @@ type LedgerStatus struct {
 	Entries   int64       `json:"entries"`
 	Governors int         `json:"governors"`
 	Tolerates int         `json:"tolerates" jsonschema:"how many governors can fail without stopping the ledger"`
+	Paused    bool        `json:"paused"`
 	Quorum    bool        `json:"quorum" jsonschema:"whether enough governors are connected to commit"`
 	Pending   int         `json:"pending" jsonschema:"operations of this node that wait for a commit"`
 }

@@ -32,12 +32,12 @@ func (s *Service) bindNode() error {
 
 func (s *Service) ready(*server.Call, api.None) (api.Health, error) {
 	return read(s, func(r state.Reader) (api.Health, error) {
-		switch me, _ := governance.MemberOf(r, s.Secrets.DID); {
+		switch me := s.self(r); {
 		case me.Status != "" && me.Status != governance.Active:
 			return api.Health{}, refusal.Unavailable.New("not_a_member", "this node is %s", me.Status)
 		case !s.Ledger.Quorate():
 			return api.Health{}, refusal.Unavailable.New("no_quorum", "too few governors are connected to commit").After(1)
-		case me.Status == "" || !s.Ledger.Level() || s.Ledger.Head().Height == 0:
+		case me.Status == "" || !s.Secrets.Holds(me.Keys.Signing) || !s.Ledger.Level() || s.Ledger.Head().Height == 0:
 			return api.Health{}, refusal.Unavailable.New("catching_up", "the ledger is catching up with its peers").After(1)
 		}
 		return api.Health{OK: true}, nil
@@ -46,14 +46,14 @@ func (s *Service) ready(*server.Call, api.None) (api.Health, error) {
 
 func (s *Service) status(*server.Call, api.None) (api.Status, error) {
 	return read(s, func(r state.Reader) (api.Status, error) {
-		me, _ := governance.MemberOf(r, s.Secrets.DID)
+		me := s.self(r)
 		head, _ := state.HeadOf(r)
 		governors := len(governance.Governors(r))
 		return api.Status{
-			DID: s.Secrets.DID, Federation: s.Federation, Mode: me.Mode, Peers: len(s.Host.Peers()), GossipDrops: s.Hints.Drops(),
+			DID: s.Secrets.DID, Federation: s.Federation, Mode: me.InForce(), Membership: me.Status, Peers: len(s.Host.Peers()), GossipDrops: s.Hints.Drops(),
 			Ledger: api.LedgerStatus{
 				Height: head.Height, AppHash: head.Now.AppHash(), Entries: head.Tree.Size, Pending: s.Ledger.Backlog(),
-				Governors: governors, Tolerates: governance.Tolerance(governors), Quorum: s.Ledger.Quorate(),
+				Governors: governors, Tolerates: governance.Tolerance(governors), Paused: governance.PauseOf(r).Paused, Quorum: s.Ledger.Quorate(),
 			},
 		}, nil
 	})
