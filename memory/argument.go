@@ -6,10 +6,8 @@ import (
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/refusal"
+	"github.com/hansa-node/hansa/ledger/state"
 )
-
-// ArgumentPrefix starts the id of an argument; the rest is its record's id.
-const ArgumentPrefix = "arg_"
 
 // MaxArgument is the size limit of an argument, in bytes.
 const MaxArgument = 32 << 10
@@ -25,4 +23,12 @@ var ArgumentKind = &chain.Kind[string]{
 		_, err := CheckVisibility(r.Audience)
 		return err
 	},
+}
+
+// ArgumentOf returns the words that an operation cites, if they are its sender's own and for this reader.
+func ArgumentOf(r state.Reader, id identity.ID, by, reader identity.Actor) string {
+	if words, ok := ArgumentKind.Get(r, id); ok && words.Author == by && Shows(words, reader) {
+		return words.Body
+	}
+	return ""
 }

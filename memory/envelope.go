@@ -11,13 +11,17 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/hansa-node/hansa/governance/review"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/refusal"
 )
 
 // IDPrefix starts a memory's id; the rest is its record's id.
-const IDPrefix = "mem_"
+const IDPrefix = review.ClaimPrefix
+
+// URIScheme makes the id of a memory, file or receipt a URI that can be a source.
+const URIScheme = "hansa:"
 
 const maxSources = 256
 
@@ -25,7 +29,10 @@ var (
 	types   = []string{"observation", "claim", "task", "decision", "warning", "refutation", "amendment"}
 	methods = []string{"generated", "measured", "imported", "voted"}
 	// derived are the envelope's fields that the node sets, and those that it takes out before storing.
-	derived = []string{"memoryid", "reviewstate", "author", "visibility", "recipients", "timestamp", "type", "content", "confidence", "provenance"}
+	derived = []string{
+		"memoryid", "reviewstate", "author", "visibility", "recipients", "timestamp", "type", "content", "confidence", "provenance",
+		"amends", "reviewthread", "dissent", "withdrawn", "promoted", "searchscore",
+	}
 )
 
 // Provenance is where a statement comes from.
@@ -37,6 +44,7 @@ type Provenance struct {
 
 // Statement is what an author says. Unknown fields are kept.
 type Statement struct {
+	Amends     string         `json:"amends,omitzero" jsonschema:"for an amendment: the id of your earlier statement, which it deprecates"`
 	Confidence *float64       `json:"confidence" jsonschema:"from 0 to 1"`
 	Content    jsontext.Value `json:"content" jsonschema:"text, or any JSON"`
 	Provenance Provenance     `json:"provenance"`
@@ -58,10 +66,20 @@ var Kind = &chain.Kind[Statement]{
 	},
 }
 
+// CheckType refuses what is not a type of statement.
+func CheckType(name string) error {
+	if !slices.Contains(types, name) {
+		return refusal.Field("type", "must be one of %s", strings.Join(types, ", "))
+	}
+	return nil
+}
+
 func (s Statement) check() error {
 	switch p := s.Provenance; {
-	case !slices.Contains(types, s.Type):
-		return refusal.Field("type", "must be one of %s", strings.Join(types, ", "))
+	case CheckType(s.Type) != nil:
+		return CheckType(s.Type)
+	case s.Amends != "" && s.Type != "amendment":
+		return refusal.Field("amends", "is only for the type amendment")
 	case len(s.Content) == 0 || s.Content.Kind() == 'n' || string(s.Content) == `""`:
 		return refusal.Field("content", "is required")
 	case s.Confidence == nil || *s.Confidence < 0 || *s.Confidence > 1:
@@ -98,22 +116,4 @@ func checkExtra(extra jsontext.Value) error {
 		err = errors.Join(nameErr, dec.SkipValue())
 	}
 	return err
-}
-
-// Unreviewed is the review state of a statement that nobody has reviewed.
-const Unreviewed = "unreviewed"
-
-// Envelope is a statement as readers get it.
-type Envelope struct {
-	MemoryID    string           `json:"memory_id"`
-	Visibility  Visibility       `json:"visibility"`
-	Recipients  []identity.Actor `json:"recipients,omitempty"`
-	ReviewState string           `json:"review_state"`
-	Statement
-}
-
-// EnvelopeOf returns the envelope of a stored statement.
-func EnvelopeOf(r chain.Record[Statement]) Envelope {
-	r.Body.Provenance.Author = r.Author
-	return Envelope{MemoryID: IDPrefix + r.ID.String(), Visibility: r.Audience, Recipients: r.Recipients, ReviewState: Unreviewed, Statement: r.Body}
 }

@@ -65,17 +65,21 @@ func printJSON[T any](w io.Writer, v T) error {
 	if err != nil {
 		return err
 	}
-	// JSON escapes only some controls; the others can act on a terminal too.
+	_, err = fmt.Fprintln(w, inertJSON(string(text)))
+	return err
+}
+
+// inertJSON escapes the controls that JSON does not, since they can act on a terminal too.
+func inertJSON(text string) string {
 	var b strings.Builder
-	for _, r := range string(text) {
+	for _, r := range text {
 		if r >= 0x7f && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			fmt.Fprintf(&b, `\u%04x`, r)
 		} else {
 			b.WriteRune(r)
 		}
 	}
-	_, err = fmt.Fprintln(w, b.String())
-	return err
+	return b.String()
 }
 
 func yesNo(b bool) string {

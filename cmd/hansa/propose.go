@@ -6,6 +6,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/governance/conduct"
+	"github.com/hansa-node/hansa/governance/review"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/node/api"
@@ -14,15 +16,18 @@ import (
 func init() { addCommand(groupGoverning, "propose", &proposeCmd{}, "Put a proposal to the governors.") }
 
 type proposeCmd struct {
-	Text   proposeTextCmd   `cmd:"" help:"Propose a text, which changes nothing by itself."`
-	Admit  proposeAdmitCmd  `cmd:"" help:"Propose to admit a node that has no invite."`
-	Mode   proposeModeCmd   `cmd:"" help:"Propose another mode or other scopes for a node."`
-	Expel  proposeExpelCmd  `cmd:"" help:"Propose to expel a node."`
-	Amend  proposeAmendCmd  `cmd:"" help:"Propose a new text of the constitution."`
-	Params proposeParamsCmd `cmd:"" help:"Propose new values of parameters."`
-	Rules  proposeRulesCmd  `cmd:"" help:"Propose to raise the rules version."`
-	Resume proposeResumeCmd `cmd:"" help:"Propose to end a pause."`
-	Other  proposeOtherCmd  `cmd:"" help:"Propose a change of any kind, given as JSON."`
+	Text    proposeTextCmd    `cmd:"" help:"Propose a text, which changes nothing by itself."`
+	Admit   proposeAdmitCmd   `cmd:"" help:"Propose to admit a node that has no invite."`
+	Mode    proposeModeCmd    `cmd:"" help:"Propose another mode or other scopes for a node."`
+	Expel   proposeExpelCmd   `cmd:"" help:"Propose to expel a node."`
+	Amend   proposeAmendCmd   `cmd:"" help:"Propose a new text of the constitution."`
+	Params  proposeParamsCmd  `cmd:"" help:"Propose new values of parameters."`
+	Rules   proposeRulesCmd   `cmd:"" help:"Propose to raise the rules version."`
+	Ruling  proposeRulingCmd  `cmd:"" help:"Propose a verdict on a claim, or on anything else in dispute."`
+	Lift    proposeLiftCmd    `cmd:"" help:"Propose to lift an agent's quarantine."`
+	Referee proposeRefereeCmd `cmd:"" help:"Propose to make an agent a referee."`
+	Resume  proposeResumeCmd  `cmd:"" help:"Propose to end a pause."`
+	Other   proposeOtherCmd   `cmd:"" help:"Propose a change of any kind, given as JSON."`
 }
 
 type proposeTextCmd struct {
@@ -110,6 +115,32 @@ type proposeRulesCmd struct {
 
 func (c *proposeRulesCmd) Run(e *env) error {
 	return proposeChange(e, governance.KindRules, "Raise the rules version", governance.Upgrade{Version: c.Version})
+}
+
+type proposeRulingCmd struct {
+	Subject string         `arg:"" help:"The id of the claim, or of what else is in dispute."`
+	Verdict review.Verdict `arg:"" enum:"uphold,dismiss,deprecate" help:"uphold or dismiss the challenges, or deprecate the claim."`
+}
+
+func (c *proposeRulingCmd) Run(e *env) error {
+	return proposeChange(e, review.KindRuling, "Rule on a dispute", review.Ruling{Subject: c.Subject, Verdict: c.Verdict})
+}
+
+type proposeLiftCmd struct {
+	Agent identity.Actor `arg:"" help:"The agent's DID."`
+}
+
+func (c *proposeLiftCmd) Run(e *env) error {
+	return proposeChange(e, conduct.KindLift, "Lift a quarantine", conduct.Release{Agent: c.Agent})
+}
+
+type proposeRefereeCmd struct {
+	Agent  identity.Actor `arg:"" help:"The agent's DID."`
+	Remove bool           `help:"Take the role away instead."`
+}
+
+func (c *proposeRefereeCmd) Run(e *env) error {
+	return proposeChange(e, conduct.KindReferee, "Change an agent's role of referee", conduct.Appointment{Agent: c.Agent, Remove: c.Remove})
 }
 
 type proposeResumeCmd struct{}

@@ -3,6 +3,8 @@ package chain
 import (
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/state"
 )
@@ -10,7 +12,8 @@ import (
 // eraseBatch is how many records one transaction erases.
 const eraseBatch = 2048
 
-// erase deletes a record's body. Its place stays, so that it is never stored again.
+// erase deletes a record's body. The chains commit to ids only, so they still
+// verify. Its place stays, so that it is never stored again.
 func (u *update) erase(id identity.ID) {
 	if p, ok := placeOf(u, id); ok {
 		u.Delete(bodyKey(p.Kind, p.Arrival))
@@ -20,9 +23,7 @@ func (u *update) erase(id identity.ID) {
 	}
 }
 
-// Erase deletes the bodies of records from this node for good. The chains commit
-// to ids only, so they still verify.
-func (c *Chain) Erase(ids ...identity.ID) error {
+func (c *Chain) eraseAll(ids ...identity.ID) error {
 	for some := range slices.Chunk(ids, eraseBatch) {
 		if err := c.update(func(u *update) error {
 			for _, id := range some {
@@ -36,14 +37,25 @@ func (c *Chain) Erase(ids ...identity.ID) error {
 	return nil
 }
 
-// Forgo stops this node from asking for bodies of an author's that it does not have.
-func (c *Chain) Forgo(author identity.DID, audience Audience, ids ...identity.ID) error {
-	return c.update(func(u *update) error {
+// Withdraw erases those of some records that an actor wrote or answers for, and returns
+// their arrival numbers. It stops asking for any of its node's that have not come.
+func (c *Chain) Withdraw(by identity.Actor, audience Audience, ids []identity.ID) (arrivals []int64, err error) {
+	err = c.update(func(u *update) error {
 		for _, id := range ids {
-			u.Delete(wantKey(author, Leaf{ID: id, Audience: audience}))
+			u.Delete(wantKey(by.Node(), Leaf{ID: id, Audience: audience}))
+			p, _ := placeOf(u, id)
+			data, here := p.data(u)
+			if !here || p.Kind != sealedKind.Name && !c.kindNamed(p.Kind).expires() {
+				continue
+			}
+			if author := decode[jsontext.Value](data).Author; author == by || author.Node().Actor("") == by {
+				u.erase(id)
+				arrivals = append(arrivals, p.Arrival)
+			}
 		}
 		return nil
 	})
+	return arrivals, err
 }
 
 // Expire erases the records that arrived after one number and up to another,
@@ -65,13 +77,13 @@ func (c *Chain) Expire(after, upTo int64) error {
 					ids = append(ids, id)
 				}
 				if len(ids) == eraseBatch {
-					if err := c.Erase(ids...); err != nil {
+					if err := c.eraseAll(ids...); err != nil {
 						return err
 					}
 					ids = nil
 				}
 			}
-			return c.Erase(ids...)
+			return c.eraseAll(ids...)
 		}); err != nil {
 			return err
 		}

@@ -44,7 +44,7 @@ func (s *Service) stream(pattern string, serve func(*server.Call, http.ResponseW
 
 func showEvidence(r chain.Record[memory.File]) api.Evidence {
 	id := memory.EvidencePrefix + r.ID.String()
-	return api.Evidence{EvidenceRef: api.EvidenceRef{ID: id}, URI: "hansa:" + id, Author: r.Author, Visibility: r.Audience, Recipients: r.Recipients, File: r.Body}
+	return api.Evidence{EvidenceRef: api.EvidenceRef{ID: id}, URI: memory.URIScheme + id, Author: r.Author, Visibility: r.Audience, Recipients: r.Recipients, File: r.Body}
 }
 
 func (s *Service) addEvidence(c *server.Call, in api.NewEvidence) (api.Evidence, error) {

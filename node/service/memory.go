@@ -3,8 +3,10 @@ package service
 import (
 	"time"
 
+	"github.com/hansa-node/hansa/governance/review"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/chain"
+	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/memory"
 	"github.com/hansa-node/hansa/node/api"
@@ -19,22 +21,47 @@ func (s *Service) bindMemory() error {
 	server.Bind(s.Server, api.PublishMemory, s.publishMemory)
 	server.Bind(s.Server, api.GetMemory, func(c *server.Call, ref api.MemoryRef) (memory.Envelope, error) {
 		found, err := readRecord(s, c, memory.Kind, memory.IDPrefix, ref.ID)
-		return memory.EnvelopeOf(found), err
+		if err != nil {
+			return memory.Envelope{}, err
+		}
+		return read(s, func(r state.Reader) (memory.Envelope, error) { return s.envelope(r, found, s.actor(c)), nil })
 	})
-	server.Bind(s.Server, api.ListMemory, s.listMemory)
+	server.Bind(s.Server, api.ImportMemory, s.importMemory)
 	return nil
 }
 
-func (s *Service) publishMemory(c *server.Call, in api.NewMemory) (memory.Envelope, error) {
-	visibility, err := memory.CheckVisibility(in.Visibility)
-	if err != nil {
-		return memory.Envelope{}, err
-	}
+func (s *Service) envelope(r state.Reader, record chain.Record[memory.Statement], reader identity.Actor) memory.Envelope {
+	return memory.Recall(r, record, reader)
+}
+
+// complete fills in a statement's defaults.
+func complete(in *api.NewMemory) (err error) {
 	if in.Timestamp.IsZero() {
 		in.Timestamp = time.Now().UTC()
 	}
-	stored, err := recordFor(s, c, memory.Kind, visibility, in.Recipients, in.Statement)
-	return memory.EnvelopeOf(stored), err
+	in.Visibility, err = memory.CheckVisibility(in.Visibility)
+	return err
+}
+
+func (s *Service) publishMemory(c *server.Call, in api.NewMemory) (memory.Envelope, error) {
+	var amended chain.Record[memory.Statement]
+	err := complete(&in)
+	if err == nil && in.Amends != "" {
+		amended, err = readRecord(s, c, memory.Kind, memory.IDPrefix, in.Amends)
+		if err != nil || !memory.ClaimOf(amended).OwnedBy(s.actor(c)) {
+			err = refusal.Field("amends", "must be the id of a statement of your own; challenge another's, or propose a ruling")
+		}
+	}
+	if err != nil {
+		return memory.Envelope{}, err
+	}
+	stored, err := recordFor(s, c, memory.Kind, in.Visibility, in.Recipients, in.Statement)
+	out := memory.EnvelopeOf(stored)
+	if err == nil && in.Amends != "" {
+		_, err = submit(s, c, review.Amend, review.Amendment{Claim: memory.ClaimOf(amended), By: out.MemoryID})
+		err = server.Early(err, api.MemoryRef{ID: out.MemoryID})
+	}
+	return out, err
 }
 
 // recordFor appends a call's one chain record, which has recipients if it is sealed, and returns it as it is stored.
@@ -61,26 +88,4 @@ func readRecord[T any](s *Service, c *server.Call, kind *chain.Kind[T], prefix, 
 		}
 		return found, nil
 	})
-}
-
-// listMemory pages by arrival here, not by timestamp, so that late arrivals are never skipped.
-func (s *Service) listMemory(c *server.Call, p api.Paging) (page api.Page[memory.Envelope], err error) {
-	limit, position, err := pageOf(p)
-	if err != nil {
-		return page, err
-	}
-	err = s.DB.View(func(r state.Reader) error {
-		size := 0
-		for n, found := range memory.Kind.After(r, position) {
-			if position = n; memory.Shows(found, s.actor(c)) {
-				page.Items, size = append(page.Items, memory.EnvelopeOf(found)), size+len(found.Body.Content)+len(found.Body.Extra)
-			}
-			if len(page.Items) == limit || size > maxPageBytes {
-				break
-			}
-		}
-		return nil
-	})
-	page.NextCursor = state.Seq(position)
-	return page, err
 }

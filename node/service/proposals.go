@@ -1,11 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/hansa-node/hansa/governance"
-	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/state"
@@ -35,7 +35,7 @@ func (s *Service) bindProposals() error {
 		return read(s, func(r state.Reader) (list api.List[api.Challenge], _ error) {
 			p, err := governance.ProposalOf(r, ref.ID)
 			for _, o := range governance.Objections(r, p.ID) {
-				list.Items = append(list.Items, api.Challenge{Objection: o, Text: argumentOf(r, o.Argument, o.By, s.actor(c))})
+				list.Items = append(list.Items, api.Challenge{Objection: o, Text: memory.ArgumentOf(r, o.Argument, o.By, s.actor(c))})
 			}
 			return list, err
 		})
@@ -45,7 +45,7 @@ func (s *Service) bindProposals() error {
 }
 
 func (s *Service) propose(c *server.Call, m governance.Motion) (governance.Proposal, error) {
-	if err := m.Check(); err != nil {
+	if err := cmp.Or(m.Check(), s.nameAuthor(c, &m)); err != nil {
 		return governance.Proposal{}, err
 	}
 	ticket := s.ticket(c)
@@ -90,14 +90,6 @@ func (s *Service) challengeProposal(c *server.Call, in api.NewChallenge) (api.Ch
 	}
 	o, err := submit(s, c, governance.Challenge, governance.Objection{ProposalID: in.ID, Evidence: in.Evidence, Argument: argument.ID})
 	return api.Challenge{Objection: o, Text: in.Argument}, err
-}
-
-// argumentOf returns the words that an operation cites, if they are its sender's own and for this reader.
-func argumentOf(r state.Reader, id identity.ID, by, reader identity.Actor) string {
-	if words, ok := memory.ArgumentKind.Get(r, id); ok && words.Author == by && memory.Shows(words, reader) {
-		return words.Body
-	}
-	return ""
 }
 
 func (s *Service) listProposals(_ *server.Call, p api.Paging) (api.Page[governance.Proposal], error) {
