@@ -73,7 +73,7 @@ func TestBadRequestsAreRefusedByNameAndChangeNothing(t *testing.T) {
 	if res, err := agent.HTTP.Do(req); err != nil || res.Body.Close() != nil || res.StatusCode != http.StatusForbidden {
 		t.Errorf("another Host: %v, %v", res, err)
 	}
-	if len(nodetest.Must(t, agent, api.ListMemory, api.Paging{}).Items)+len(nodetest.Must(t, agent, api.ListProposals, api.Paging{}).Items) > 0 {
+	if len(nodetest.Must(t, agent, api.SearchMemory, api.MemoryQuery{}).Items)+len(nodetest.Must(t, agent, api.ListProposals, api.Paging{}).Items) > 0 {
 		t.Error("a refused request was stored")
 	}
 }
@@ -114,12 +114,12 @@ func TestARepeatedClaimIsStoredOnceAndAPrivateOneIsItsAuthors(t *testing.T) {
 	private.Visibility = chain.Private
 	first, again := nodetest.Must(t, author, api.PublishMemory, private), nodetest.Must(t, author, api.PublishMemory, private)
 	nodetest.Refused(t, "idempotency_key_reused", author, api.PublishMemory, claim("different"))
-	if !bytes.Equal(toJSON(t, first), toJSON(t, again)) || len(nodetest.Must(t, author, api.ListMemory, api.Paging{}).Items) != 1 {
+	if !bytes.Equal(toJSON(t, first), toJSON(t, again)) || len(nodetest.Must(t, author, api.SearchMemory, api.MemoryQuery{}).Items) != 1 {
 		t.Errorf("the repeat gave %+v", again)
 	}
 	nodetest.Refused(t, "not_found", other, api.GetMemory, api.MemoryRef{ID: first.MemoryID})
 	nodetest.Refused(t, "not_found", other, api.GetProof, api.ProofRef{ID: first.MemoryID})
-	if got := nodetest.Must(t, other, api.ListMemory, api.Paging{}).Items; len(got) > 0 {
+	if got := nodetest.Must(t, other, api.SearchMemory, api.MemoryQuery{}).Items; len(got) > 0 {
 		t.Errorf("another agent lists %v", got)
 	}
 }
@@ -143,7 +143,7 @@ func TestTheCursorMissesNoLateArrival(t *testing.T) {
 			nodetest.Await(t, reader.Operator, api.GetMemory, at(peer, "late", now.AddDate(0, 0, -1)), nil)
 			reader.Restart()
 		}
-		page := nodetest.Must(t, reader.Operator, api.ListMemory, paging)
+		page := nodetest.Must(t, reader.Operator, api.SearchMemory, api.MemoryQuery{Paging: paging})
 		for _, item := range page.Items {
 			if seen[item.MemoryID] {
 				t.Fatalf("%s came twice", item.Content)

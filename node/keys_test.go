@@ -20,12 +20,6 @@ import (
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
-func sealedFor(text string, recipients ...identity.Actor) api.NewMemory {
-	in := claim(text)
-	in.Visibility, in.Recipients = chain.Sealed, recipients
-	return in
-}
-
 // commits shows that each node can still have something committed, and that all of them get it.
 func commits(t *testing.T, nodes ...*nodetest.Node) (last string) {
 	t.Helper()
@@ -85,7 +79,7 @@ func TestAFederationOutlivesItsKeysAndItsFounder(t *testing.T) {
 		commits(t, nodes...)
 	}
 	sleeper := founder.Invite(identity.Contributor)
-	sealed := api.MemoryRef{ID: nodetest.Must(t, founder.Operator, api.PublishMemory, sealedFor("to an old key", nodes[1].DID().Actor(""))).MemoryID}
+	sealed := api.MemoryRef{ID: nodetest.Must(t, founder.Operator, api.PublishMemory, visible("to an old key", chain.Sealed, nodes[1].DID().Actor(""))).MemoryID}
 	nodetest.Await(t, sleeper.Operator, api.GetMemory, first, nil)
 	sleeper.Stop()
 

@@ -149,7 +149,7 @@ func TestARestoredNodeThatForksIsCaughtAndRepairsItself(t *testing.T) {
 		return len(inbox.Items) == 1 && inbox.Items[0].Kind == "fork"
 	})
 	for _, n := range []*nodetest.Node{governor, author} {
-		if got := nodetest.Must(t, n.Operator, api.ListMemory, api.Paging{}).Items; len(got) != 3 {
+		if got := nodetest.Must(t, n.Operator, api.SearchMemory, api.MemoryQuery{}).Items; len(got) != 3 {
 			t.Errorf("%d claims are listed", len(got))
 		}
 	}

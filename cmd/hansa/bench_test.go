@@ -123,12 +123,14 @@ func BenchmarkIdle(b *testing.B) {
 	b.ReportMetric(residentMB(b, node.PID), "resident-MB")
 }
 
-func residentMB(b *testing.B, pid int) float64 {
+func residentMB(b *testing.B, pid int) float64 { return memoryMB(b, pid, "VmRSS") }
+
+func memoryMB(b *testing.B, pid int, field string) float64 {
 	b.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		b.Skip("resident memory is read from /proc")
 	}
-	kB, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	kB, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
 	return kB / 1024
 }

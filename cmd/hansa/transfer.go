@@ -88,8 +88,8 @@ func download(e *env, target string, use func(io.Reader) error) error {
 	return use(body)
 }
 
-// printLines prints the JSON that each makes of a line, with nothing in them that can act on a terminal.
-func printLines(e *env, from io.Reader, each func(line string) (string, bool)) error {
+// relayLines prints the JSON that each makes of a line, with nothing in them that can act on a terminal.
+func relayLines(e *env, from io.Reader, each func(line string) (string, bool)) error {
 	for lines := bufio.NewReader(from); ; {
 		line, err := lines.ReadString('\n')
 		if errors.Is(err, io.EOF) || e.Err() != nil {
@@ -109,7 +109,7 @@ type memoryExportCmd struct{}
 
 func (memoryExportCmd) Run(e *env) error {
 	return download(e, "/v1/memory/export", func(body io.Reader) error {
-		return printLines(e, body, func(line string) (string, bool) { return line, true })
+		return relayLines(e, body, func(line string) (string, bool) { return line, true })
 	})
 }
 
@@ -120,7 +120,7 @@ type eventsCmd struct {
 func (c *eventsCmd) Run(e *env) error {
 	var id, event string
 	err := download(e, "/v1/events?cursor="+url.QueryEscape(c.Cursor), func(body io.Reader) error {
-		return printLines(e, body, func(line string) (string, bool) {
+		return relayLines(e, body, func(line string) (string, bool) {
 			field, value, _ := strings.Cut(line, ": ")
 			switch field {
 			case "id":

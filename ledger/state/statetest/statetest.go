@@ -41,6 +41,7 @@ func New(t testing.TB, governors int, rules ...state.Rules) *Ledger {
 		Nodes: []identity.DID{founder.DID}, Secrets: map[identity.DID]identity.Secrets{founder.DID: founder},
 	}
 	l.Genesis = governance.Genesis{Format: governance.GenesisFormat, Time: l.Now, Founder: founder.Claim(identity.ID{}), Params: governance.DefaultParams(), Credits: governance.DefaultCredits}
+	l.Genesis.Constitution = governance.ConstitutionHash("")
 	l.Machine = state.NewMachine(identity.Sum(Must(identity.Marshal(l.Genesis))), governance.Membership{}, append(rules, governance.Rules)...)
 	l.store(Must(l.Machine.Genesis(l.Memory, l.Now, l.Genesis.Found)))
 	for range governors - 1 {
