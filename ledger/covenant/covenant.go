@@ -2,11 +2,13 @@
 // people and agents share a project, each contribution earns tokens, and a
 // settlement splits the reward. It is pure: see package state.
 //
+// Every change is a [Call] of a [Tool], and leaves a [Row] in the ledger's log.
 // The ledger has a covenant's numbers only. Its free text and personal data are
-// chain records, which the operations cite by id.
+// kept elsewhere, and calls cite them by id.
 package covenant
 
 import (
+	"cmp"
 	"encoding/hex"
 	"iter"
 	"strings"
@@ -17,8 +19,14 @@ import (
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
-// Rules are this package's operations.
-var Rules = state.Rules{Create, AddTier, SetBudget, Transition, Join, ApproveAgent, Propose, ApproveDraft, Generate, Confirm}
+// Rules are this package's operations and deadlines.
+var Rules = state.Rules{
+	Create, AddTier, SetBudget, SetShares, SetTokenRules, SetAntiGaming, Transition,
+	Join, ApproveAgent, RejectAgent, Apply, ApproveAccess, RejectAccess, Admit, Leave,
+	IssueSession, RotateSession, RevokeSessions,
+	Propose, ApproveDraft, RejectDraft, draftExpiry,
+	Generate, Confirm, RaiseDispute, ResolveDispute, disputeWindow, payeeLogging,
+}
 
 // State is a covenant's stage. It advances one step at a time.
 type State string
@@ -32,73 +40,65 @@ const (
 	Settled State = "SETTLED"
 )
 
+// unfrozen are the stages in which balances and admissions can change.
+var unfrozen = []State{Draft, Open, Active}
+
 // Covenant is a shared project's terms.
 type Covenant struct {
 	ID        string `json:"id"`
 	SpaceType string `json:"space_type"`
-	// Text is the record that holds the title.
-	Text        identity.ID `json:"text"`
-	State       State       `json:"state"`
-	Owner       string      `json:"owner"`
-	OwnerPct    int64       `json:"owner_pct"`
-	PlatformPct int64       `json:"platform_pct"`
-	PoolPct     int64       `json:"pool_pct"`
-	Tiers       int64       `json:"tiers"`
-	Budget      int64       `json:"budget"`
-	// Currency is empty until a budget is set.
-	Currency  string    `json:"currency"`
+	// Note is the record that holds the title.
+	Note  string `json:"note"`
+	State State  `json:"state"`
+	Owner string `json:"owner"`
+	// Home is the owner's node.
+	Home       identity.DID `json:"home"`
+	Shares     Shares       `json:"shares"`
+	Budget     Budget       `json:"budget"`
+	Rule       TokenRule    `json:"rule"`
+	AntiGaming AntiGaming   `json:"anti_gaming"`
+	Tiers      int64        `json:"tiers"`
+	// Snapshot is the roll-up of the balances, from LOCKED on.
+	Snapshot string `json:"snapshot"`
+	// Output is the settlement that was confirmed.
+	Output    string    `json:"output"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 }
 
 // CostCurrency returns the currency that costs are counted in.
-func (c Covenant) CostCurrency() string {
-	if c.Currency == "" {
-		return "USD"
-	}
-	return c.Currency
-}
+func (c Covenant) CostCurrency() string { return cmp.Or(string(c.Budget.Currency), "USD") }
 
-// Books are the counters that every call moves, kept apart from the terms so that the row is small.
+// Books are the counters that calls move, kept apart from the terms so that the row is small.
 type Books struct {
-	Rows    int64  `json:"rows"`
-	LastLog string `json:"last_log"`
-	Spent   int64  `json:"spent"`
-	Tokens  int64  `json:"tokens"`
-}
-
-// Status is how a member stands.
-type Status string
-
-// The statuses.
-const (
-	Pending  Status = "pending"
-	Admitted Status = "active"
-)
-
-// Member is a party to a covenant.
-type Member struct {
-	ID string `json:"id"`
-	// Account is the agent or node that the member is bound to. Only its node can act for the member.
-	Account  identity.Actor `json:"account"`
-	Tier     string         `json:"tier"`
-	Status   Status         `json:"status"`
-	Tokens   int64          `json:"tokens"`
-	JoinedAt time.Time      `json:"joined_at"`
-	// Identity is the record that holds the platform id, sealed to the owner's node.
-	Identity identity.ID `json:"identity"`
+	Rows int64 `json:"rows"`
+	// Group is the group of the ledger's log that was last marked as holding a row.
+	Group int64 `json:"group"`
+	Spent int64 `json:"spent"`
+	// OwnerCost stands in for the owner's Member.Cost, which saves a write for each approval.
+	OwnerCost int64 `json:"owner_cost"`
+	// Minted bounds every balance and their sum.
+	Minted int64 `json:"minted"`
+	// Moved is the row that last changed a balance.
+	Moved   int64 `json:"moved"`
+	Members int64 `json:"members"`
+	// Drafts counts those that wait. None of them is from a row before Oldest.
+	Drafts int64 `json:"drafts"`
+	Oldest int64 `json:"oldest"`
+	// Expiring is set while the deadline for drafts is open.
+	Expiring bool  `json:"expiring"`
+	Disputes int64 `json:"disputes"`
 }
 
 var (
 	covenants = state.NewTable[Covenant]("covenant")
 	books     = state.NewTable[Books]("covenant-books")
-	members   = state.NewTable[Member]("covenant-member") // by covenant/agent
-	homes     = state.NewIndex[bool]("covenant-home")     // by covenant/node
+	homes     = state.NewIndex[bool]("covenant-home") // by node/covenant
 )
 
 // Get returns a covenant.
 func Get(r state.Reader, id string) (Covenant, error) {
-	c, ok := covenants.Get(r, id)
+	c, ok := covenants.Get(r, id[:min(len(id), maxLabel)])
 	if !ok {
 		return c, refusal.NotFound.New("covenant_not_found", "there is no covenant %.60q", id)
 	}
@@ -111,27 +111,34 @@ func BooksOf(r state.Reader, id string) Books {
 	return b
 }
 
-// MemberOf returns a member of a covenant.
-func MemberOf(r state.Reader, covenant, agent string) (Member, error) {
-	m, ok := members.Get(r, covenant+"/"+agent)
-	if !ok {
-		return m, refusal.Invalid.New("not_a_member", "%.60q is not a member of the covenant", agent)
-	}
-	return m, nil
-}
-
-// Members yields a covenant's members, in order of id.
-func Members(r state.Reader, covenant string) iter.Seq2[string, Member] {
-	return members.All(r, covenant+"/")
-}
-
 // AudiencePrefix and a covenant's id are the audience of records for its members' nodes.
 const AudiencePrefix = "covenant:"
 
-// IsHome reports whether a node is home to any member of the covenant.
+// IsHome reports whether a node is home to a member that the covenant has admitted.
 func IsHome(r state.Reader, covenant string, node identity.DID) bool {
-	return homes.Has(r, covenant+"/"+string(node))
+	return homes.Has(r, string(node)+"/"+covenant)
 }
+
+// At yields the covenants that have admitted a member of a node, in order of id.
+func At(r state.Reader, node identity.DID) iter.Seq[Covenant] {
+	return func(yield func(Covenant) bool) {
+		for id := range homes.All(r, string(node)+"/") {
+			if c, _ := covenants.Get(r, id); !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// The prefixes of ids.
+const (
+	Prefix        = "cvnt_"
+	AgentPrefix   = "agent_"
+	RequestPrefix = "areq_"
+	DraftPrefix   = "draft_"
+	OutputPrefix  = "sout_"
+	DisputePrefix = "disp_"
+)
 
 // NewID returns the id, with that prefix, of the thing that an operation makes.
 func NewID(prefix string, op identity.ID) string {
@@ -140,11 +147,39 @@ func NewID(prefix string, op identity.ID) string {
 }
 
 // IDOf returns the id of the covenant that an operation creates.
-func IDOf(op identity.ID) string { return "cvnt_" + uuid("cvnt_", op) }
-
-func uuid(use string, op identity.ID) string {
-	id := identity.Derive(use, op.Raw())
+func IDOf(op identity.ID) string {
+	id := identity.Derive(Prefix, op.Raw())
 	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
 	s := hex.EncodeToString(id[:16])
-	return strings.Join([]string{s[:8], s[8:12], s[12:16], s[16:20], s[20:]}, "-")
+	return Prefix + strings.Join([]string{s[:8], s[8:12], s[12:16], s[16:20], s[20:]}, "-")
+}
+
+// The ids of rows and drafts are the start of the covenant's own id and then the
+// row's number. So they cannot collide, and need no index.
+const sequenceDigits = 12
+
+func stem(covenant string) string { return covenant[len(Prefix) : len(covenant)-sequenceDigits] }
+
+func digits(sequence int64) string { return state.Seq(sequence)[16-sequenceDigits:] }
+
+// LogID returns the id of a covenant's audit row.
+func LogID(covenant string, sequence int64) string {
+	if sequence == 0 {
+		return "GENESIS"
+	}
+	return stem(covenant) + digits(sequence)
+}
+
+// DraftID returns the id of the draft that an audit row proposed.
+func DraftID(covenant string, sequence int64) string {
+	return DraftPrefix + strings.ReplaceAll(stem(covenant), "-", "") + digits(sequence)
+}
+
+// SequenceOf returns the row that a [LogID] or a [DraftID] stands for, or 0.
+func SequenceOf(covenant, id string) int64 {
+	n, ok := state.ParseSeq("0000" + id[max(len(id)-sequenceDigits, 0):])
+	if !ok || id != DraftID(covenant, n) && id != LogID(covenant, n) {
+		return 0
+	}
+	return n
 }

@@ -1,94 +1,214 @@
 package covenant
 
 import (
-	"math/big"
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/merkle"
 	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
-// Output is a settlement: how the reward is split.
+// The statuses of an output.
+const (
+	Unconfirmed = "pending_confirmation"
+	Disputed    = "disputed"
+	Confirmed   = "confirmed"
+)
+
+// linesAtOnce is how many lines of a settlement one step logs, which keeps it within the limit on writes.
+const linesAtOnce = 500
+
+// Output is a settlement: how the reward is split. Its lines are not stored,
+// since they follow from the balances; Payees commits to them.
 type Output struct {
-	ID            string    `json:"output_id"`
-	CovenantID    string    `json:"covenant_id"`
-	TotalTokens   int64     `json:"total_tokens"`
-	OwnerPct      int64     `json:"owner_share_pct"`
-	PlatformPct   int64     `json:"platform_share_pct"`
-	PoolPct       int64     `json:"contributor_pool_pct"`
+	ID             string      `json:"output_id"`
+	CovenantID     string      `json:"covenant_id"`
+	TriggerLogID   string      `json:"trigger_log_id"`
+	TriggerLogHash string      `json:"trigger_log_hash"`
+	SnapshotHash   string      `json:"snapshot_hash,omitzero"`
+	TotalTokens    int64       `json:"total_tokens"`
+	OwnerPct       Decimal     `json:"owner_share_pct"`
+	PlatformPct    Decimal     `json:"platform_share_pct"`
+	PoolPct        Decimal     `json:"contributor_pool_pct"`
+	Pool           int64       `json:"pool_minor"`
+	Currency       Label       `json:"pool_currency,omitzero"`
+	OwnerAmount    int64       `json:"owner_amount_minor"`
+	PlatformAmount int64       `json:"platform_amount_minor"`
+	Payees         merkle.Head `json:"payees"`
+	// Distributions are the contributors' lines. A log entry has them unless they are too many.
 	Distributions []Share   `json:"distributions"`
 	Status        string    `json:"status"`
+	OpenDisputes  int64     `json:"open_disputes,omitzero"`
 	GeneratedAt   time.Time `json:"generated_at"`
 	ConfirmedAt   time.Time `json:"confirmed_at,omitzero"`
 }
 
-// Share is one contributor's part of a settlement.
-type Share struct {
-	AgentID  string         `json:"agent_id"`
-	Account  identity.Actor `json:"account"`
-	Tokens   int64          `json:"ink_tokens"`
-	OfPool   Decimal        `json:"share_of_pool"`
-	FinalPct Decimal        `json:"final_share_pct"`
+var (
+	outputs      = state.NewTable[Output]("covenant-output") // by covenant/output
+	payeesLogged = state.NewTable[int]("covenant-payees")    // by covenant, until all are
+)
+
+// OutputOf returns one of a covenant's outputs, without its lines.
+func OutputOf(r state.Reader, covenant string, id Label) (Output, error) {
+	out, ok := outputs.Get(r, covenant+"/"+string(id))
+	if !ok {
+		return out, refusal.Invalid.New("output_not_found", "the covenant has no output %.60q; list_settlement_outputs shows them", id)
+	}
+	return out, nil
 }
 
-var outputs = state.NewTable[Output]("covenant-output")
-
-func decimalOf(x *big.Rat) Decimal {
-	return Decimal(strings.TrimSuffix(strings.TrimRight(x.FloatString(12), "0"), "."))
+// Outputs yields a covenant's outputs, without their lines.
+func Outputs(r state.Reader, covenant string) iter.Seq2[string, Output] {
+	return outputs.All(r, covenant+"/")
 }
 
-// Generated is the result of Generate.
+// Row returns the number of the row that generated the output.
+func (o Output) Row() int64 { return SequenceOf(o.CovenantID, o.TriggerLogID) }
+
+// Stale reports whether a balance has moved since the output was generated.
+func (o Output) Stale(b Books) bool { return b.Moved > o.Row() }
+
+// Roster returns a covenant's members, in order of id.
+func Roster(r state.Reader, covenant string) (all []Member) {
+	for _, m := range Members(r, covenant) {
+		all = append(all, m)
+	}
+	return all
+}
+
+func (s *session) split(pool int64) (Split, int64) {
+	return SplitOf(s.Covenant, Roster(s.Tx, s.ID), pool)
+}
+
+// snap takes the snapshot: a roll-up of every member's tokens and costs.
+func (s *session) snap() {
+	var hashes []string
+	for id, m := range Members(s.Tx, s.ID) {
+		if id == s.Owner {
+			m.Cost = s.books.OwnerCost
+		}
+		if m.Tokens != 0 || m.Cost != 0 {
+			hashes = append(hashes, HexSum(fmt.Appendf(nil, "%s|%s|%d|%d|%s", s.ID, id, m.Tokens, m.Cost, s.Time.Format(time.RFC3339Nano)))+"\n")
+		}
+	}
+	slices.Sort(hashes)
+	if s.Snapshot = ""; len(hashes) > 0 {
+		s.Snapshot = HexSum([]byte(strings.Join(hashes, "")))
+	}
+}
+
+// publish stores an output, and logs it as what a proof of its id shows.
+func (s *session) publish(out Output, split Split) {
+	outputs.Put(s.Tx, s.key(out.ID), out)
+	if len(split) <= linesAtOnce {
+		out.Distributions = split.Contributors()
+	}
+	state.Emit(s.Tx, "settlement.output", out.ID, out)
+}
+
+// Generated is the outcome of Generate.
 type Generated struct {
 	OutputID string `json:"output_id"`
 }
 
-// Generate works out a settlement from the balances.
-var Generate = tool[struct{}, Generated]{
-	name: "generate_settlement_output", ownerOnly: true, states: []State{Active, Locked}, cost: 20,
-	run: func(s *session, _ struct{}) (Generated, error) {
-		out := Output{
-			ID: NewID("sout_", s.Op), CovenantID: s.ID, TotalTokens: s.books.Tokens, Status: "pending_confirmation",
-			OwnerPct: s.OwnerPct, PlatformPct: s.PlatformPct, PoolPct: s.PoolPct, GeneratedAt: s.Time,
+// Generate works out a settlement from the balances. It may name a pool if the terms have none.
+var Generate = tool[Pool, Generated]{
+	name: "generate_settlement_output", states: []State{Active, Locked}, cost: 20, essential: true,
+	run: func(s *session, p Pool) (Generated, error) {
+		if p != (Pool{}) && s.Shares.Pool != (Pool{}) {
+			return Generated{}, refusal.Field("pool_minor", "was fixed in DRAFT, at %s", s.Shares.Amount)
 		}
-		for _, m := range Members(s.Tx, s.ID) {
-			if m.Tokens > 0 {
-				share := big.NewRat(m.Tokens, out.TotalTokens)
-				final := new(big.Rat).Mul(share, big.NewRat(s.PoolPct, 1))
-				out.Distributions = append(out.Distributions, Share{m.ID, m.Account, m.Tokens, decimalOf(share), decimalOf(final)})
-			}
+		return Generated{NewID(OutputPrefix, s.Op)}, nil
+	},
+	then: func(s *session, p Pool, row Row[Generated]) error {
+		p = cmp.Or(s.Shares.Pool, p)
+		if err := p.settle(s.CostCurrency()); err != nil {
+			return err
 		}
-		s.putOutput(out)
-		return Generated{out.ID}, nil
+		amount := p.Amount.Rat().Num().Int64()
+		split, total := s.split(amount)
+		s.publish(Output{
+			ID: row.Detail.OutputID, CovenantID: s.ID, TriggerLogID: row.LogID(), TriggerLogHash: row.Hash, SnapshotHash: s.Snapshot,
+			TotalTokens: total, OwnerPct: s.Shares.OwnerPct, PlatformPct: s.Shares.PlatformPct, PoolPct: s.Shares.PoolPct,
+			Pool: amount, Currency: p.Currency, OwnerAmount: split[0].Amount, PlatformAmount: split[1].Amount,
+			Payees: split.Head(), Status: Unconfirmed, GeneratedAt: s.Time,
+		}, split)
+		if window := s.DisputeWindow(); window > 0 {
+			disputeWindow.Set(s.Tx, row.Detail.OutputID, window)
+		}
+		return nil
 	},
 }.op()
 
-func (s *session) putOutput(out Output) {
-	outputs.Put(s.Tx, out.ID, out)
-	state.Emit(s.Tx, "covenant.settlement", out.ID, out)
-}
-
-// Confirmation is the input and result of Confirm.
+// Confirmation names an output.
 type Confirmation struct {
-	OutputID string `json:"settlement_output_id"`
+	OutputID Label `json:"settlement_output_id" jsonschema:"the output_id that generate_settlement_output gave"`
 }
 
-// Confirm settles a locked covenant on an output that matches its balances.
-var Confirm = tool[Confirmation, Confirmation]{
-	name: "confirm_settlement_output", ownerOnly: true, states: []State{Locked},
-	run: func(s *session, c Confirmation) (Confirmation, error) {
-		out, _ := outputs.Get(s.Tx, c.OutputID)
-		switch {
-		case out.CovenantID != s.ID:
-			return c, refusal.Invalid.New("output_not_found", "step3: the covenant has no output %.60q", c.OutputID)
-		case out.TotalTokens != s.books.Tokens:
-			return c, refusal.Invalid.New("output_stale", "step3: the balances have changed since that output; generate another")
+// Confirm settles a locked covenant on an output that matches its snapshot.
+var Confirm = tool[Confirmation, None]{
+	name: "confirm_settlement_output", states: []State{Locked},
+	run: func(s *session, c Confirmation) (none None, _ error) {
+		out, err := OutputOf(s.Tx, s.ID, c.OutputID)
+		if err != nil {
+			return none, err
 		}
-		out.Status, out.ConfirmedAt = "confirmed", s.Time
-		s.putOutput(out)
-		s.State = Settled
+		switch left, open := WindowLeft(s.Tx, out.ID); {
+		case out.Stale(s.books):
+			return none, refusal.Invalid.New("output_stale", "the balances have changed since that output; generate another")
+		case s.books.Disputes > 0:
+			return none, refusal.Invalid.New("output_disputed", "%d disputes are open; rule on each with resolve_dispute", s.books.Disputes)
+		case open:
+			return none, refusal.Invalid.New("dispute_window_open", "members can dispute that output for another %s", left.Round(time.Second)).After(seconds(left) + 1)
+		}
+		out.Status, out.ConfirmedAt, out.SnapshotHash = Confirmed, s.Time, s.Snapshot
+		s.State, s.Output = Settled, out.ID
 		s.save()
-		return c, nil
+		split, _ := s.split(out.Pool)
+		s.publish(out, split)
+		s.logPayees(out, split, 0)
+		return none, nil
 	},
 }.op()
+
+// Payee is a line of a confirmed settlement, as the entry that proves it.
+type Payee struct {
+	OutputID   string `json:"output_id"`
+	CovenantID string `json:"covenant_id"`
+	Currency   Label  `json:"pool_currency,omitzero"`
+	Share
+}
+
+// PayeeID returns the id under which a line of a confirmed settlement can be proved.
+func PayeeID(output string, line Share) string { return output + ":" + line.Name() }
+
+// payeeLogging carries the lines of a large settlement over to later blocks.
+var payeeLogging = &state.Timer{Kind: "settlement.payees"}
+
+func init() {
+	payeeLogging.Fire = func(tx *state.Tx, id string) error {
+		s, err := open(tx, id)
+		out, missing := OutputOf(tx, id, Label(s.Output))
+		done, _ := payeesLogged.Get(tx, id)
+		payeesLogged.Delete(tx, id)
+		split, _ := s.split(out.Pool)
+		s.logPayees(out, split, done)
+		return cmp.Or(err, missing)
+	}
+}
+
+func (s *session) logPayees(out Output, split Split, done int) {
+	end := min(done+linesAtOnce, len(split))
+	for _, line := range split[done:end] {
+		state.Emit(s.Tx, "settlement.payee", PayeeID(out.ID, line), Payee{out.ID, s.ID, out.Currency, line})
+	}
+	if end < len(split) {
+		payeesLogged.Put(s.Tx, s.ID, end)
+		payeeLogging.Set(s.Tx, s.ID, 0)
+	}
+}
