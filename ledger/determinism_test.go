@@ -31,31 +31,32 @@ func history(t *testing.T) *statetest.Ledger {
 }
 
 func as[P any](c covenant.Covenant, agent string, params P) covenant.Call[P] {
-	return covenant.Call[P]{Covenant: c.ID, Agent: agent, Params: params}
+	return covenant.Call[P]{Covenant: c.ID, Agent: covenant.Label(agent), Params: params}
 }
 
 func settleATie(l *statetest.Ledger) {
 	owner := l.Operator(0)
-	c := statetest.Do(l, owner, covenant.Create, covenant.Creation{SpaceType: "book"}).Detail
+	c := statetest.Do(l, owner, covenant.Create, as(covenant.Covenant{}, "", covenant.Creation{SpaceType: "book"})).Detail
 	move := func(to covenant.State) {
-		statetest.Do(l, owner, covenant.Transition, as(c, c.Owner, covenant.Move{Target: to}))
+		statetest.Do(l, owner, covenant.Transition, as(c, c.Owner, covenant.Move{Target: covenant.Label(to)}))
 	}
-	statetest.Do(l, owner, covenant.AddTier, as(c, c.Owner, covenant.Tier{ID: "t"}))
+	statetest.Do(l, owner, covenant.AddTier, as(c, c.Owner, covenant.NewTier{ID: "t"}))
 	move(covenant.Open)
 	var members []string
 	for i := range 3 {
-		members = append(members, statetest.Do(l, l.Operator(i), covenant.Join, as(c, "", covenant.Joining{Tier: "t"})).Detail.ID)
-		statetest.Do(l, owner, covenant.ApproveAgent, as(c, c.Owner, covenant.Admission{Agent: members[i]}))
+		admit := as(c, c.Owner, covenant.Invitation{Joining: covenant.Joining{Tier: "t"}, Account: l.Operator(i)})
+		admit.Sealed = covenant.Label(covenant.Int(int64(i)))
+		members = append(members, statetest.Do(l, owner, covenant.Admit, admit).Detail.ID)
 	}
 	move(covenant.Active)
-	statetest.Refused(l, "not_home", l.Operator(3), covenant.Propose, as(c, members[0], covenant.Offer{Units: 1}))
+	statetest.Refused(l, "not_home", l.Operator(3), covenant.Propose, as(c, members[0], covenant.Offer{Units: "1"}))
 	for i, member := range members {
-		draft := statetest.Do(l, l.Operator(i), covenant.Propose, as(c, member, covenant.Offer{Units: 7})).Detail.DraftID
-		statetest.Do(l, owner, covenant.ApproveDraft, as(c, c.Owner, covenant.Approval{DraftID: draft, Units: 7}))
+		draft := statetest.Do(l, l.Operator(i), covenant.Propose, as(c, member, covenant.Offer{Units: "7"})).LogID()
+		statetest.Do(l, owner, covenant.ApproveDraft, as(c, c.Owner, covenant.Approval{LogID: covenant.Label(draft), Units: "7"}))
 	}
 	move(covenant.Locked)
-	output := statetest.Do(l, owner, covenant.Generate, as(c, c.Owner, struct{}{})).Detail.OutputID
-	statetest.Do(l, owner, covenant.Confirm, as(c, c.Owner, covenant.Confirmation{OutputID: output}))
+	output := statetest.Do(l, owner, covenant.Generate, as(c, c.Owner, covenant.Pool{Amount: "1001"})).Detail.OutputID
+	statetest.Do(l, owner, covenant.Confirm, as(c, c.Owner, covenant.Confirmation{OutputID: covenant.Label(output)}))
 }
 
 func mustAgree(t *testing.T, got, want state.Outcome) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hansa-node/hansa/gossip"
 	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/identity/keyring"
 	"github.com/hansa-node/hansa/ledger"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/store"
@@ -35,7 +36,9 @@ type Options struct {
 	Credits *int64
 	// Recover, with a contact as Invite, makes the first run take over a member whose keys are lost.
 	Recover *Recovery
-	Log     *slog.Logger
+	// Keys encrypt personal data at rest. Nil means the local keyring.
+	Keys keyring.KeyProvider
+	Log  *slog.Logger
 }
 
 // Node is a running node.
@@ -65,7 +68,7 @@ func Start(ctx context.Context, opts Options) (_ *Node, err error) {
 			err = errors.Join(err, n.Close())
 		}
 	}()
-	parts := service.Parts{Home: opts.Home, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))}
+	parts := service.Parts{Home: opts.Home, Keys: opts.Keys, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))}
 	// The store's lock comes first: it keeps a second process out of the whole home.
 	if parts.DB, err = store.Open(opts.Home.Path(config.StoreDir), parts.Log); errors.Is(err, store.ErrLocked) {
 		return nil, fmt.Errorf("a node is already running in %s; give another one its own folder with --home", opts.Home)

@@ -71,7 +71,7 @@ func BenchmarkLedgerCall(b *testing.B) {
 	eachShape(b, func(b *testing.B, operator *client.Client, clients int) func(int) error {
 		_, members := activeCovenant(b, operator, clients)
 		return func(i int) error {
-			_, err := client.Call(b.Context(), members[i], api.ProposePassage, covenant.Offer{Units: 10})
+			_, err := client.Call(b.Context(), members[i], api.ProposePassage, api.Units(10))
 			return err
 		}
 	})
@@ -81,9 +81,9 @@ func BenchmarkContribution(b *testing.B) {
 	eachShape(b, func(b *testing.B, operator *client.Client, clients int) func(int) error {
 		owner, members := activeCovenant(b, operator, clients)
 		return func(i int) error {
-			proposed, err := client.Call(b.Context(), members[i], api.ProposePassage, covenant.Offer{Units: 10})
+			proposed, err := client.Call(b.Context(), members[i], api.ProposePassage, api.Units(10))
 			if err == nil {
-				_, err = client.Call(b.Context(), owner, api.ApproveDraft, covenant.Approval{DraftID: proposed.Receipt.Detail.DraftID, Units: 10})
+				_, err = client.Call(b.Context(), owner, api.ApproveDraft, api.Accept(proposed.Receipt.Detail.DraftID, 10))
 			}
 			return err
 		}
@@ -100,14 +100,14 @@ func activeCovenant(b *testing.B, operator *client.Client, count int) (owner *cl
 		return operator.As("").With(api.HeaderCovenantID, ref.CovenantID).With(api.HeaderAgentID, id).With(api.HeaderSessionToken, token)
 	}
 	owner = session(made.OwnerAgentID)
-	nodetest.Must(b, admin, api.AddTier, api.NewTier{CovenantRef: ref, Tier: covenant.Tier{ID: "t"}})
-	nodetest.Must(b, admin, api.MoveCovenant, api.Transition{CovenantRef: ref, Move: covenant.Move{Target: covenant.Open}})
+	nodetest.Must(b, admin, api.AddTier, api.NewTier{CovenantRef: ref, NewTier: covenant.NewTier{ID: "t"}})
+	nodetest.Must(b, admin, api.MoveCovenant, api.Transition{CovenantRef: ref, Move: covenant.Move{Target: "OPEN"}})
 	for i := range count {
-		id := nodetest.Must(b, operator, api.JoinCovenant, api.Joining{CovenantRef: ref, PlatformID: fmt.Sprint("member", i), TierID: "t"}).Member.AgentID
-		nodetest.Must(b, owner, api.ApproveAgent, covenant.Admission{Agent: id})
+		id := nodetest.Must(b, operator, api.JoinCovenant, api.NewMember(ref.CovenantID, fmt.Sprint("member", i), "t")).Member.AgentID
+		nodetest.Must(b, owner, api.ApproveAgent, covenant.Admission{Agent: covenant.Label(id)})
 		members = append(members, session(id))
 	}
-	nodetest.Must(b, admin, api.MoveCovenant, api.Transition{CovenantRef: ref, Move: covenant.Move{Target: covenant.Active}})
+	nodetest.Must(b, admin, api.MoveCovenant, api.Transition{CovenantRef: ref, Move: covenant.Move{Target: "ACTIVE"}})
 	return owner, members
 }
 

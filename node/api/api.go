@@ -20,10 +20,16 @@ const (
 	Operator
 	// Anyone needs no token.
 	Anyone
-	// Owner is a covenant's X-Owner-Token, and Session a member's X-Session-Token.
-	// The handler checks these, since they depend on which covenant is meant.
+	// Guest is any token of the node, a covenant's included, or none if the operator allows that.
+	Guest
+	// Owner is a covenant's X-Owner-Token. The handler checks this credential and
+	// those below, since they depend on which covenant is meant.
 	Owner
+	// Session is a member's X-Session-Token, or the bearer token of the agent that it is bound to.
 	Session
+	// OwnerSession is Owner or the owner's Session, and Party is Owner or any Session.
+	OwnerSession
+	Party
 )
 
 // Style is the conventions that a route follows.
@@ -157,5 +163,9 @@ const (
 	HeaderSessionToken   = "X-Session-Token"
 	HeaderCovenantID     = "X-Covenant-Id"
 	HeaderAgentID        = "X-Agent-Id"
+	HeaderTokenWarning   = "Acp-Token-Warning"
 	HeaderIdempotencyKey = "Idempotency-Key"
 )
+
+// Self, in place of the id of a covenant or a member, means the one that the caller's token is for.
+const Self = "self"

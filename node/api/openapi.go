@@ -40,7 +40,10 @@ const components = `{"securitySchemes": {
 	"owner": {"type": "apiKey", "in": "header", "name": "X-Owner-Token"},
 	"session": {"type": "apiKey", "in": "header", "name": "X-Session-Token"}}}`
 
-var schemeNames = map[Who]string{Agent: "agent", Operator: "operator", Owner: "owner", Session: "session"}
+var schemeNames = map[Who][]string{
+	Agent: {"agent"}, Operator: {"operator"}, Guest: {"agent", "owner", "session"}, Owner: {"owner"},
+	Session: {"session", "agent"}, OwnerSession: {"owner", "session", "agent"}, Party: {"owner", "session", "agent"},
+}
 
 // Document returns the OpenAPI 3.1 description of every action.
 func Document() ([]byte, error) {
@@ -82,7 +85,7 @@ func describe(spec *Spec) (op operation, err error) {
 		success:   asJSON("Done", out),
 		"default": asJSON(`Refused; or, with the code "pending", stored and not yet committed`, failure),
 	}}
-	if scheme := schemeNames[spec.Who]; scheme != "" {
+	for _, scheme := range schemeNames[spec.Who] {
 		op.Security = append(op.Security, requirement{scheme: {}})
 	}
 	for _, p := range spec.Params {
@@ -91,7 +94,7 @@ func describe(spec *Spec) (op operation, err error) {
 		} else {
 			op.Parameters = append(op.Parameters, parameter{p.Name, string(p.Place), p.Place == InPath || slices.Contains(in.Required, p.Name), in.Properties[p.Name]})
 		}
-		without(in, p.Name)
+		Without(in, p.Name)
 	}
 	var headers []string
 	if spec.Style == Tool {

@@ -57,7 +57,7 @@ func simplify(s *jsonschema.Schema) {
 	if s.Type == "object" && s.Properties == nil {
 		s.Properties = map[string]*jsonschema.Schema{}
 	}
-	without(s, extraField)
+	Without(s, extraField)
 	for _, property := range s.Properties {
 		simplify(property)
 	}
@@ -65,7 +65,8 @@ func simplify(s *jsonschema.Schema) {
 	simplify(s.AdditionalProperties)
 }
 
-func without(s *jsonschema.Schema, property string) {
+// Without removes a property from the schema of an object.
+func Without(s *jsonschema.Schema, property string) {
 	is := func(name string) bool { return name == property }
 	delete(s.Properties, property)
 	s.Required, s.PropertyOrder = slices.DeleteFunc(s.Required, is), slices.DeleteFunc(s.PropertyOrder, is)

@@ -130,17 +130,25 @@ func (c *Client) Open(ctx context.Context, method, target string, body io.Reader
 }
 
 func encode[In any](spec *api.Spec, in *In) (target string, body []byte, err error) {
+	return Request(spec, func(p api.Param) (string, bool) {
+		field := reflect.ValueOf(in).Elem().FieldByIndex(p.Field.Index)
+		return textOf(field), !field.IsZero()
+	}, func() ([]byte, error) { return json.Marshal(in) })
+}
+
+// Request returns the target and body that ask for an action. It gets the text of
+// each of the action's parameters from param, and then the rest of the input from rest.
+func Request(spec *api.Spec, param func(api.Param) (text string, set bool), rest func() ([]byte, error)) (target string, body []byte, err error) {
 	target, query := spec.Path, url.Values{}
 	for _, p := range spec.Params {
-		field := reflect.ValueOf(in).Elem().FieldByIndex(p.Field.Index)
-		switch text := textOf(field); {
+		switch text, set := param(p); {
 		case p.Place == api.InPath && (text == "" || text == "." || text == ".."):
 			return "", nil, fmt.Errorf("%s is required", p.Name)
 		case p.Place == api.InPath:
 			target = strings.Replace(target, "{"+p.Name+"}", url.PathEscape(text), 1)
 		case p.Place == api.InBody:
 			body = []byte(text)
-		case !field.IsZero():
+		case set:
 			query.Set(p.Name, text)
 		}
 	}
@@ -148,7 +156,7 @@ func encode[In any](spec *api.Spec, in *In) (target string, body []byte, err err
 		target += "?" + query.Encode()
 	}
 	if spec.HasJSONBody() {
-		if body, err = json.Marshal(in); spec.Style == api.Tool {
+		if body, err = rest(); spec.Style == api.Tool {
 			body = fmt.Appendf(nil, `{"params":%s}`, body)
 		}
 	}

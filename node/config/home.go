@@ -20,8 +20,10 @@ const (
 	SettingsFile = "config.json"
 	KeysFile     = "keys.json"
 	RecoveryFile = "recovery.key"
-	GenesisFile  = "genesis.json"
-	TokenFile    = "operator.token"
+	// MasterKeyFile, if it is there at first, becomes the first key of the keyring beside it.
+	MasterKeyFile = "master.key"
+	GenesisFile   = "genesis.json"
+	TokenFile     = "operator.token"
 	// URLFile tells the command line where the running node's API is.
 	URLFile   = "api.url"
 	StoreDir  = "store"

@@ -18,9 +18,11 @@ const (
 // Each is declared once: its tags give its key in the file, its flag of `hansa
 // start` and its variable. The zero value means "not set", so a switch is a *bool.
 type Settings struct {
-	API      string `json:"api,omitzero" env:"HANSA_API" placeholder:"HOST:PORT" help:"Where to serve the API. A new node takes 127.0.0.1:7420, or a free port."`
-	Listen   string `json:"listen,omitzero" env:"HANSA_LISTEN" placeholder:"MULTIADDR" help:"Where to listen for peers. A new node takes /ip4/127.0.0.1/tcp/7421, or a free port; use /ip4/0.0.0.0/tcp/7421 for peers on other machines."`
-	Declared `embed:""`
+	API           string `json:"api,omitzero" env:"HANSA_API" placeholder:"HOST:PORT" help:"Where to serve the API. A new node takes 127.0.0.1:7420, or a free port."`
+	Listen        string `json:"listen,omitzero" env:"HANSA_LISTEN" placeholder:"MULTIADDR" help:"Where to listen for peers. A new node takes /ip4/127.0.0.1/tcp/7421, or a free port; use /ip4/0.0.0.0/tcp/7421 for peers on other machines."`
+	KeyFile       string `json:"key_file,omitzero" env:"ACP_KEY_FILE" placeholder:"PATH" help:"Keep the keyring in the folder keys beside this absolute path. The default is in the home."`
+	OpenCovenants *bool  `json:"open_covenants,omitzero" env:"HANSA_OPEN_COVENANTS" help:"Let callers with no token create, read and join covenants, for clients that send none. The default is false."`
+	Declared      `embed:""`
 }
 
 // Settings returns the kept settings, with those that are set in over in their place.

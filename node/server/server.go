@@ -41,6 +41,9 @@ type Call struct {
 
 // Server routes requests to handlers. Bind every action before it serves.
 type Server struct {
+	// IsGuest reports whether a call with no bearer token may use the actions for [api.Guest].
+	IsGuest func(*Call) bool
+
 	authenticate func(token string) Caller
 	log          *slog.Logger
 	mux          *http.ServeMux
@@ -65,6 +68,9 @@ func Bind[In, Out any](s *Server, action api.Action[In, Out], handle func(*Call,
 		defer store.Catch(&err)
 		if err := c.Permitted(action.Who); err != nil {
 			return nil, err
+		}
+		if action.Who == api.Guest && !c.Known() && !s.IsGuest(c) {
+			return nil, c.Permitted(api.Agent)
 		}
 		var in In
 		if err := fill(&in); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hansa-node/hansa/gossip"
 	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/identity/keyring"
 	"github.com/hansa-node/hansa/ledger"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/refusal"
@@ -26,6 +27,7 @@ type Parts struct {
 	Home          config.Home
 	Settings      config.Settings
 	Secrets       identity.Secrets
+	Keys          keyring.KeyProvider
 	OperatorToken string
 	Federation    identity.ID
 	Genesis       []byte
@@ -45,7 +47,7 @@ type Service struct {
 	agents     agents
 	inbox      []inboxSource
 	background []func(context.Context)
-	covenants  covenantState
+	covenants  *covenants
 }
 
 // New binds every action.
