@@ -1,13 +1,18 @@
-// Package receipt reads and judges SACP/0.1 receipts: what an agent claims to
+// Package receipt reads and judges SACP/0.1 packets: what an agent claims to
 // have done, on what evidence, and who acts next.
+//
+// [Parse] reads YAML, JSON or Markdown, [Judge] gives a packet's status, and
+// [New] starts a receipt of one's own. Leases are in package handoff, and free
+// text is for package doctor.
 package receipt
 
 import (
-	"fmt"
-	"slices"
+	"cmp"
+	"errors"
+	"strconv"
 	"strings"
+	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hansa-node/hansa/identity"
@@ -15,122 +20,107 @@ import (
 	"github.com/hansa-node/hansa/memory"
 )
 
-// IDPrefix starts a receipt's id; the rest is its record's id.
-const IDPrefix = "rcpt_"
+// What starts an id; the rest is its record's id.
+const (
+	IDPrefix       = "rcpt_"
+	EnvelopePrefix = "pkt_"
+	EvidencePrefix = "evd_"
+	DecisionPrefix = "apr_"
+)
 
-// Finding is one thing wrong with a packet.
-type Finding struct {
-	StatusCode int    `json:"status_code"`
-	Field      string `json:"field"`
-	Problem    string `json:"problem"`
+// ParseID returns the record that an id with that prefix names.
+func ParseID(id, prefix string) (identity.ID, bool) {
+	text, ok := strings.CutPrefix(id, prefix)
+	parsed, err := identity.ParseID(text)
+	return parsed, ok && err == nil
 }
 
-// Verdict is a packet's status, and everything that is wrong with it.
-type Verdict struct {
-	StatusCode int       `json:"status_code"`
-	Findings   []Finding `json:"findings"`
-}
-
-// Stored is the body of a receipt's record.
+// Stored is the body of a packet's record. A verdict is not stored: each reader reaches its own.
 type Stored struct {
 	Packet jsontext.Value `json:"packet"`
 }
 
-// Kind is the chain record of a receipt. A verdict is not stored: each reader reaches its own.
-var Kind = &chain.Kind[Stored]{
-	Name: "receipt",
-	Mode: identity.Contributor,
-	Check: func(r chain.Record[Stored], _ chain.Origin) error {
-		if verdict, wellFormed := Judge(r.Body.Packet); !wellFormed {
-			return fmt.Errorf("%s %s", verdict.Findings[0].Field, verdict.Findings[0].Problem)
+// The chain records of a receipt and of an envelope.
+var (
+	Kind         = &chain.Kind[Stored]{Name: "receipt", Mode: identity.Contributor, Check: checkStored}
+	EnvelopeKind = &chain.Kind[Stored]{Name: "envelope", Mode: identity.Contributor, Check: checkStored}
+)
+
+func checkStored(r chain.Record[Stored], _ chain.Origin) error {
+	if r.Body.Packet.Kind() != '{' {
+		return errors.New("a packet must be a JSON object")
+	}
+	_, err := memory.CheckVisibility(r.Audience)
+	return err
+}
+
+// Header is the fields of a packet that say what it is about. Absent ones are zero.
+type Header struct {
+	Type, Method, HandoffID, AttemptID, Fingerprint string
+	// Of an envelope.
+	ResourceType, LeaseOwner string
+	// Lease is the time from created_at to lease_expires_at, so the sender's clock need not be right.
+	Lease time.Duration
+	// Of a receipt.
+	Status      int
+	RetryUnsafe bool
+	// Of the chain profile.
+	Parent, StopRule string
+}
+
+// Header returns what the packet is about.
+func (d Document) Header() Header {
+	text, extras := func(key string) string { return d.root.get(key).str() }, d.root.get("extensions")
+	h := Header{
+		Type: text("type"), Method: text("method"), HandoffID: text("handoff_id"), AttemptID: text("attempt_id"), Fingerprint: text("source_fingerprint"),
+		ResourceType: text("resource_type"), LeaseOwner: text("lease_owner"),
+		RetryUnsafe: extras.get(RetrySafe).is('f'), Parent: extras.get(ChainParent).str(), StopRule: extras.get(ChainStopRule).str(),
+	}
+	h.Status, _ = strconv.Atoi(text("status_code"))
+	if expiry := text("lease_expires_at"); expiry != "" {
+		from, _ := ParseTime(text("created_at"))
+		until, _ := ParseTime(expiry)
+		h.Lease = until.Sub(from)
+	}
+	return h
+}
+
+// IsProposal reports whether the packet is about a memory, skill or claim, and not about work.
+func (d Document) IsProposal() bool {
+	method := d.root.get("method").str()
+	return d.Type() == TypeEnvelope && (method == MethodPromote || method == MethodPropose && !isOneOf(d.root.get("resource_type").str(), "task", "handoff", "attempt"))
+}
+
+// Subject returns what a person would decide on: the proposed item, or else the handoff.
+func (d Document) Subject() string {
+	if d.IsProposal() {
+		return cmp.Or(d.root.get("body").get("memory_id").str(), d.root.get("resource_id").str())
+	}
+	return d.root.get("handoff_id").str()
+}
+
+// Summary returns the packet's first claim, or its task.
+func (d Document) Summary() string {
+	if claims := d.root.get("claims").list(); len(claims) > 0 {
+		return Excerpt(claims[0].get("text").str())
+	}
+	return Excerpt(d.root.get("body").str())
+}
+
+// Cites returns the ids with a prefix that the packet gives as its sources and decisions.
+func (d Document) Cites(prefix string) (ids []string) {
+	j := judge{root: d.root}
+	for _, p := range append(append(j.sources(), j.each(ChainDecisions)...), field(d.root.get("body"), "", "human_approval_id"), j.top("human_approval_id")) {
+		if strings.HasPrefix(p.str(), prefix) {
+			ids = append(ids, p.text)
 		}
-		_, err := memory.CheckVisibility(r.Audience)
-		return err
-	},
-}
-
-type packet struct {
-	Protocol     string   `json:"protocol"`
-	Type         string   `json:"type"`
-	Method       string   `json:"method"`
-	StatusCode   int      `json:"status_code"`
-	HandoffID    string   `json:"handoff_id"`
-	AttemptID    string   `json:"attempt_id"`
-	AgentID      string   `json:"agent_id"`
-	Claims       *[]claim `json:"claims"`
-	Verification struct {
-		Status string `json:"status"`
-		Method string `json:"method"`
-	} `json:"verification"`
-	NextOwner             string `json:"next_owner"`
-	HumanDecisionRequired *bool  `json:"human_decision_required"`
-}
-
-type claim struct {
-	Text          string `json:"text"`
-	ClaimType     string `json:"claim_type"`
-	SourceID      string `json:"source_id"`
-	SupportStatus string `json:"support_status"`
-}
-
-func (v *Verdict) require(ok bool, code int, field, problem string) {
-	if !ok {
-		v.Findings = append(v.Findings, Finding{code, field, problem})
 	}
+	return ids
 }
 
-func (v *Verdict) oneOf(field, value string, allowed ...string) {
-	if !slices.Contains(allowed, value) {
-		v.require(false, InvalidPacket, field, "must be one of "+strings.Join(allowed, ", "))
-	}
-}
-
-func isOneOf(text string, words ...string) bool {
-	return slices.Contains(words, strings.ToLower(strings.TrimSpace(text)))
-}
-
-// Judge gives the status of a receipt in JSON, and reports whether it is well formed enough to store.
-func Judge(doc jsontext.Value) (v Verdict, wellFormed bool) {
-	var p packet
-	if err := json.Unmarshal(doc, &p); err != nil {
-		v.require(false, InvalidPacket, "packet", "has a field of the wrong type: "+err.Error())
-		return Verdict{InvalidPacket, v.Findings}, false
-	}
-	v.oneOf("protocol", p.Protocol, Protocol)
-	v.oneOf("type", p.Type, "receipt")
-	v.oneOf("method", p.Method, "READ", "CLAIM", "COMPLETE", "FAIL", "BLOCK", "RETRY", "PROPOSE", "PROMOTE")
-	v.require(slices.Contains([]int{200, 202, 204, 301, 400, 409, 412, 423, 500, 504}, p.StatusCode), InvalidPacket, "status_code", "must be a SACP status code")
-	v.require(p.HandoffID != "", InvalidPacket, "handoff_id", "is required")
-	v.require(p.AttemptID != "", InvalidPacket, "attempt_id", "is required")
-	v.require(p.AgentID != "", InvalidPacket, "agent_id", "is required")
-	v.require(p.HumanDecisionRequired != nil, InvalidPacket, "human_decision_required", "must be true or false")
-	v.oneOf("verification.status", p.Verification.Status, "passed", "failed", "not_run", "blocked")
-	v.require(p.Verification.Method != "", InvalidPacket, "verification.method", "is required")
-	v.require(p.Claims != nil, InvalidPacket, "claims", "must be a list")
-	if p.Claims != nil {
-		for i, c := range *p.Claims {
-			v.judgeClaim(fmt.Sprintf("claims[%d].", i), c)
-		}
-	}
-	v.require(p.StatusCode != 200 || p.Verification.Status != "failed", MissingEvidence, "verification.status", "is failed, which contradicts status 200")
-	wellFormed = !slices.ContainsFunc(v.Findings, func(f Finding) bool { return f.StatusCode == InvalidPacket })
-	v.require(!isOneOf(p.NextOwner, "", "someone", "later", "unknown", "tbd"), InvalidPacket, "next_owner", "must name a definite actor or role")
-	switch {
-	case !wellFormed:
-		v.StatusCode = InvalidPacket
-	case len(v.Findings) > 0:
-		v.StatusCode = v.Findings[0].StatusCode
-	default:
-		v.StatusCode = p.StatusCode
-	}
-	return v, wellFormed
-}
-
-func (v *Verdict) judgeClaim(at string, c claim) {
-	v.require(c.Text != "", InvalidPacket, at+"text", "is required")
-	v.oneOf(at+"claim_type", c.ClaimType, "user_statement", "retrieved_fact", "tool_result", "inference")
-	v.oneOf(at+"support_status", c.SupportStatus, "supported", "unsupported", "unverified", "not_applicable")
-	needsSource := c.SupportStatus == "supported" || c.ClaimType == "retrieved_fact" || c.ClaimType == "tool_result"
-	v.require(!needsSource || !isOneOf(c.SourceID, "", "none", "null"), MissingEvidence, at+"source_id",
-		"cites nothing; add the evidence, or lower the claim's type or support")
+// WellFormed reports whether every core field is there with the right shape.
+func (d Document) WellFormed() bool {
+	j := judge{root: d.root}
+	j.structure()
+	return j.StatusCode == 0
 }
