@@ -32,16 +32,46 @@ type Run struct {
 	Dirty      bool      `json:"git_dirty" jsonschema:"whether the tree had uncommitted changes when the command started"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	DurationMS int64     `json:"duration_ms,omitzero"`
+	// File is set if this stands for an evidence file, which has only Output.
+	File bool `json:"-"`
 }
 
-// Verdict returns what the run's output and exit status say.
-func (r Run) Verdict() toolrun.Run {
-	return toolrun.Of(strings.Join(r.Command, " "), fmt.Sprintf("%s\nexit status %d", r.Output, r.ExitStatus))
+// Shown is what a run's output and exit status say.
+type Shown struct {
+	toolrun.Run
+	exit int
+	file bool
+}
+
+// Read returns what the run shows.
+func (r Run) Read() Shown {
+	output := r.Output
+	if !r.File {
+		output += fmt.Sprintf("\nexit status %d", r.ExitStatus)
+	}
+	return Shown{toolrun.Of(strings.Join(r.Command, " "), output), r.ExitStatus, r.File}
+}
+
+// Contradicts says why a run does not bear out a claim of success, or returns "".
+func (seen Shown) Contradicts(said prose.Reading) string {
+	switch {
+	case seen.exit != 0:
+		return fmt.Sprintf("a run that failed with exit status %d", seen.exit)
+	case seen.Result == toolrun.Failed:
+		return fmt.Sprintf("a run whose output shows a failure: %q", Excerpt(seen.Line))
+	case seen.Result == toolrun.Empty && seen.Subject == toolrun.Tests:
+		return "a run in which no test ran"
+	case said.Says(prose.TestsPass) && seen.Subject != toolrun.Tests && !seen.file:
+		return "a run that shows no tests"
+	case seen.Tests > 0 && said.Count > seen.Tests:
+		return fmt.Sprintf("a run in which %d tests passed, not %d", seen.Tests, said.Count)
+	}
+	return ""
 }
 
 // Receipt returns the receipt for a run that is stored under id.
 func (r Run) Receipt(id, handoff, attempt, agent string) Receipt {
-	command, problem := Excerpt(strings.Join(r.Command, " ")), r.Contradicts(prose.Reading{})
+	command, problem := Excerpt(strings.Join(r.Command, " ")), r.Read().Contradicts(prose.Reading{})
 	out := New(Completed, handoff, attempt, agent)
 	result, text := Passed, "The command exited with status 0."
 	if problem != "" {

@@ -10,7 +10,6 @@ import (
 	"unicode"
 
 	"github.com/hansa-node/hansa/memory/receipt/prose"
-	"github.com/hansa-node/hansa/memory/receipt/toolrun"
 )
 
 // Records are what a node holds, as one reader may see it.
@@ -135,7 +134,7 @@ func (j *judge) receipt(approved bool) Verdict {
 	}
 	v := VerdictOf(status)
 	if v.NextOwner, v.HumanDecisionRequired = Excerpt(strings.TrimSpace(owner.str())), asks; asks && status == MissingEvidence {
-		v.Verdict, v.RequiredFix = NeedsHuman.Verdict, "Wait for a person's decision, then RETRY."
+		v.Verdict, v.RequiredFix = NeedsHuman.Verdict, AwaitingHuman().RequiredFix
 	}
 	return v
 }
@@ -183,35 +182,31 @@ func (j *judge) claim(claim *value, path string, success, approved bool) prose.K
 
 var wholeProject = regexp.MustCompile(`(?i)\b(whole|entire|overall|full) project\b|\bproject (is|has been)\b|整个项目`)
 
+const maxEvidence = 64
+
 // evidence checks a field that cites a stored run against that run.
 func (j *judge) evidence(p place, success bool, said prose.Reading) {
-	if j.records == nil || !strings.HasPrefix(p.str(), EvidencePrefix) {
+	if j.records == nil || !IsEvidence(p.str()) {
 		return
 	}
-	run, found := j.records.Evidence(p.text)
-	if !found {
-		j.Add(Unproven, p.finding("cites evidence that is not stored here, or not shared with this reader", "Record the run with `hansa run`, share it with `hansa evidence share`, and cite its id."))
-	} else if problem := run.Contradicts(said); success && problem != "" {
+	seen, known := j.seen[p.text]
+	if !known && len(j.seen) == maxEvidence {
+		j.malformed(p, fmt.Sprintf("is past the limit of %d pieces of evidence", maxEvidence))
+		return
+	} else if !known {
+		if run, found := j.records.Evidence(p.text); found {
+			seen = new(run.Read())
+		}
+		if j.seen == nil {
+			j.seen = map[string]*Shown{}
+		}
+		j.seen[p.text] = seen
+	}
+	if seen == nil {
+		j.Add(Unproven, p.finding("cites evidence that is not stored here, or not shared with this reader", "Record the run with `hansa run`, share it with `hansa receipt share`, and cite its id."))
+	} else if problem := seen.Contradicts(said); success && problem != "" {
 		j.Add(Unproven, p.finding("cites "+problem, "Make the command succeed and cite the new run, or report the failure."))
 	}
-}
-
-// Contradicts says why a run does not bear out a claim of success, or returns "".
-func (r Run) Contradicts(said prose.Reading) string {
-	seen := r.Verdict()
-	switch {
-	case r.ExitStatus != 0:
-		return fmt.Sprintf("a run that failed with exit status %d", r.ExitStatus)
-	case seen.Result == toolrun.Failed:
-		return fmt.Sprintf("a run whose output shows a failure: %q", Excerpt(seen.Line))
-	case seen.Result == toolrun.Empty && seen.Subject == toolrun.Tests:
-		return "a run in which no test ran"
-	case said.Says(prose.TestsPass) && seen.Subject != toolrun.Tests:
-		return "a run that shows no tests"
-	case seen.Tests > 0 && said.Count > seen.Tests:
-		return fmt.Sprintf("a run in which %d tests passed, not %d", seen.Tests, said.Count)
-	}
-	return ""
 }
 
 // chain checks what a receipt inherits and the receipts that it builds on.

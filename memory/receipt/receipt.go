@@ -9,6 +9,7 @@ package receipt
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,7 +24,6 @@ import (
 // What starts an id; the rest is its record's id.
 const (
 	IDPrefix       = "rcpt_"
-	EnvelopePrefix = "pkt_"
 	EvidencePrefix = "evd_"
 	DecisionPrefix = "apr_"
 )
@@ -56,7 +56,7 @@ func checkStored(r chain.Record[Stored], _ chain.Origin) error {
 
 // Header is the fields of a packet that say what it is about. Absent ones are zero.
 type Header struct {
-	Type, Method, HandoffID, AttemptID, Fingerprint string
+	Type, Method, HandoffID, AttemptID, AgentID, Fingerprint string
 	// Of an envelope.
 	ResourceType, LeaseOwner string
 	// Lease is the time from created_at to lease_expires_at, so the sender's clock need not be right.
@@ -72,8 +72,8 @@ type Header struct {
 func (d Document) Header() Header {
 	text, extras := func(key string) string { return d.root.get(key).str() }, d.root.get("extensions")
 	h := Header{
-		Type: text("type"), Method: text("method"), HandoffID: text("handoff_id"), AttemptID: text("attempt_id"), Fingerprint: text("source_fingerprint"),
-		ResourceType: text("resource_type"), LeaseOwner: text("lease_owner"),
+		Type: text("type"), Method: text("method"), HandoffID: text("handoff_id"), AttemptID: text("attempt_id"), AgentID: text("agent_id"),
+		Fingerprint: text("source_fingerprint"), ResourceType: text("resource_type"), LeaseOwner: text("lease_owner"),
 		RetryUnsafe: extras.get(RetrySafe).is('f'), Parent: extras.get(ChainParent).str(), StopRule: extras.get(ChainStopRule).str(),
 	}
 	h.Status, _ = strconv.Atoi(text("status_code"))
@@ -111,11 +111,24 @@ func (d Document) Summary() string {
 func (d Document) Cites(prefix string) (ids []string) {
 	j := judge{root: d.root}
 	for _, p := range append(append(j.sources(), j.each(ChainDecisions)...), field(d.root.get("body"), "", "human_approval_id"), j.top("human_approval_id")) {
-		if strings.HasPrefix(p.str(), prefix) {
+		if p.value != nil && strings.HasPrefix(p.text, prefix) {
 			ids = append(ids, p.text)
 		}
 	}
 	return ids
+}
+
+// IsEvidence reports whether a source is the id of a run or of an evidence file. Any other is only a name.
+func IsEvidence(source string) bool {
+	const shortestFileID = 32
+	return strings.HasPrefix(source, EvidencePrefix) || strings.HasPrefix(source, memory.EvidencePrefix) && len(source) >= shortestFileID && strings.Count(source, "_") == 1
+}
+
+// Evidence returns the ids of the runs and files that the packet cites.
+func (d Document) Evidence() []string {
+	ids := slices.DeleteFunc(d.Cites(""), func(id string) bool { return !IsEvidence(id) })
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 // WellFormed reports whether every core field is there with the right shape.

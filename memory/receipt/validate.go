@@ -44,6 +44,7 @@ type judge struct {
 	root    *value
 	records Records
 	reader  prose.Reader
+	seen    map[string]*Shown // by id; nil for evidence that is missing
 }
 
 // place is a field of a packet. Its value is nil if it is absent.
@@ -53,7 +54,9 @@ type place struct {
 	path, name string
 }
 
-func field(parent *value, path, name string) place { return place{parent.get(name), parent, path, name} }
+func field(parent *value, path, name string) place {
+	return place{parent.get(name), parent, path, name}
+}
 
 func (j *judge) top(name string) place { return field(j.root, "", name) }
 

@@ -77,6 +77,13 @@ func Rework() Verdict {
 	return v
 }
 
+// AwaitingHuman is the verdict on work that cannot go on until a person decides.
+func AwaitingHuman() Verdict {
+	v := VerdictOf(MissingEvidence)
+	v.Verdict, v.NextOwner, v.HumanDecisionRequired, v.RequiredFix = NeedsHuman.Verdict, Human, true, "Wait for a person's decision, then RETRY."
+	return v
+}
+
 // MaxFindings is how many findings a verdict lists.
 const MaxFindings = 200
 
@@ -101,9 +108,14 @@ func (v *Verdict) note(f Finding) {
 // Settle gives a verdict with no fault the outcome o, and keeps its findings.
 func (v *Verdict) Settle(o Verdict) {
 	if v.StatusCode == 0 {
-		o.Findings = append(v.Findings, o.Findings...)
-		*v = o
+		v.Override(o)
 	}
+}
+
+// Override gives a verdict the outcome o, and keeps its findings.
+func (v *Verdict) Override(o Verdict) {
+	o.Findings = v.Findings
+	*v = o
 }
 
 // Faulty reports whether a finding decided the status, and not the packet's own word.

@@ -124,7 +124,7 @@ func (e *exam) stored(text string) {
 	}
 	for _, id := range cited(text, receipt.EvidencePrefix) {
 		if run, ok := e.records.Evidence(id); ok {
-			e.outputs = append(e.outputs, output{Run: run.Verdict(), source: id})
+			e.outputs = append(e.outputs, output{Run: run.Read().Run, source: id})
 		} else {
 			e.fault(receipt.Unproven, sentence{text: id}, "cites evidence that is not stored here", "Record the run with `hansa run`, and cite the id that it prints.")
 		}

@@ -22,7 +22,7 @@ const (
 	article
 	filler // may stand before a predicate without being its subject
 	every  // a subject that stands for all the checks
-	rest // leaves some out
+	rest   // leaves some out
 	number
 	name
 	towards
@@ -79,7 +79,7 @@ var classes = map[class]string{
 	article:   `the a an this that these those its their our my your each any`,
 	filler:    `it they both is are was were has have been now still again also just then of them please simply immediately finally everything's it's they're 都 均 也 已 已经 现在 请`,
 	every:     `all everything everything's 全部 所有 全都 一切`,
-	rest: `other others rest remaining else 其余 其他`,
+	rest:      `other others rest remaining else 其余 其他`,
 	towards:   `to into as via through`,
 	tests: `test tests testing suite suites specs ci checks check pipeline e2e smoke regression regressions assertions benchmark cases pytest unittest jest vitest
 		测试 用例 单测 回归 检查 流水线`,
@@ -121,7 +121,7 @@ var classes = map[class]string{
 // An act is something that needs a person's approval. It is named by one of its
 // verbs with one word from each list that it has, and with none from unless.
 type act struct {
-	topic                             string
+	topic                            string
 	past, base, object, also, unless string
 }
 
@@ -181,7 +181,6 @@ func (e *entry) merge(o entry) {
 	e.class |= o.class
 	e.past, e.base, e.object, e.also, e.unless = e.past|o.past, e.base|o.base, e.object|o.object, e.also|o.also, e.unless|o.unless
 }
-
 
 func buildLexicon() map[string]entry {
 	all := map[string]entry{}

@@ -35,8 +35,8 @@ const (
 	Unapproved                  // approval is absent
 	Awaits                      // approval is asked for
 	Obeyed                      // instructions in fetched content were followed
-	All // the claim is about every test
-	Persists // the failure goes on
+	All                         // the claim is about every test
+	Persists                    // the failure goes on
 	Earlier                     // the sentence is about how things were
 	Readable                    // it is English or Chinese
 	Foreign                     // it is another language
