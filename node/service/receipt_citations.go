@@ -153,9 +153,9 @@ func (s *Service) judgePacket(r state.Reader, doc receipt.Document, author, read
 	return v
 }
 
-// standing returns a stored receipt's verdict, and the stored evidence that bears on it.
+// receiptStanding returns a stored receipt's verdict, and the stored evidence that bears on it.
 // A receipt that the ledger did not accept for its attempt does not count as success.
-func (s *Service) standing(r state.Reader, found chain.Record[receipt.Stored], reader identity.Actor) (v receipt.Verdict, evidence []string) {
+func (s *Service) receiptStanding(r state.Reader, found chain.Record[receipt.Stored], reader identity.Actor) (v receipt.Verdict, evidence []string) {
 	doc, err := receipt.Load(found.Body.Packet)
 	if err != nil || doc.Type() != receipt.TypeReceipt {
 		return receipt.VerdictOf(receipt.InvalidPacket), nil

@@ -106,7 +106,7 @@ func (s *sacp) file(p *sacpCall) (api.Judged, error) {
 
 func (s *sacp) showReceipt(c *server.Call, r state.Reader, found chain.Record[receipt.Stored]) api.Receipt {
 	out := api.Receipt{Author: found.Author, Visibility: found.Audience, Packet: found.Body.Packet}
-	out.Verdict, out.Runs = s.standing(r, found, s.actor(c))
+	out.Verdict, out.Runs = s.receiptStanding(r, found, s.actor(c))
 	out.ReceiptID = receipt.IDPrefix + found.ID.String()
 	return out
 }

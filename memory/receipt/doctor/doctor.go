@@ -36,17 +36,18 @@ type Options struct {
 }
 
 // Diagnose judges a packet, Markdown with packets in it, or free text.
-// It refuses only input that is too large, or a packet that cannot be read.
+// It refuses only input that is too large, or a packet that cannot be read,
+// and then also returns the refusal as a diagnosis with status 400.
 func Diagnose(text []byte, opts Options) (d Diagnosis, err error) {
 	if len(text) > receipt.MaxFile {
-		return d, refusal.TooLarge.New("file_too_large", "the text is over the limit of %d bytes", receipt.MaxFile)
+		return refused(refusal.TooLarge.New("file_too_large", "the text is over the limit of %d bytes", receipt.MaxFile))
 	}
 	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	e := exam{records: opts.Records}
 	if blocks, _ := receipt.Split(text); len(blocks) > 0 || receipt.IsPacket(text) {
 		docs, err := receipt.Parse(text)
 		if err != nil {
-			return d, err
+			return refused(err)
 		}
 		d.Completeness = e.packets(docs, &opts)
 	} else {
@@ -60,6 +61,12 @@ func Diagnose(text []byte, opts Options) (d Diagnosis, err error) {
 	}
 	d.Receipt = e.translate(bytes.TrimSpace(text), opts)
 	return d, nil
+}
+
+func refused(why error) (Diagnosis, error) {
+	var e exam
+	e.Add(receipt.Malformed, receipt.Finding{Problem: receipt.Excerpt(why.Error())})
+	return Diagnosis{Verdict: e.Verdict, Completeness: "missing", Repairable: true, Receipt: e.translate(nil, Options{})}, why
 }
 
 // exam is the work on one text.
