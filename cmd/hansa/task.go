@@ -56,6 +56,9 @@ func printTask(p *page, t api.Task) {
 	p.row("Client", t.Client)
 	p.row("Executor", t.Executor)
 	p.row("Terms", fmt.Sprintf("bond %d, reward %d, judged by %s %s", t.Bond, t.Reward, t.Verifier, t.Version))
+	if t.Covenant != "" {
+		p.row("Covenant", strings.TrimSpace(fmt.Sprintf("%d units in %s; %d tokens earned %s", t.Units, t.Covenant, t.Tokens, t.NoTokens)))
+	}
 	printLines(p, "Work", t.Description)
 	for _, j := range t.Jury {
 		if j.Verdict != "" {
@@ -111,6 +114,8 @@ type taskOfferCmd struct {
 	Bond        credits        `required:"" help:"What the executor loses to you for an invalid output."`
 	Reward      credits        `help:"What you pay for a valid one."`
 	Description string         `help:"What the work is."`
+	Covenant    string         `placeholder:"ID" help:"A covenant in which a valid output earns tokens."`
+	Units       int64          `help:"With --covenant: the size of the work."`
 	AcceptIn    time.Duration  `default:"24h" help:"How long the offer stands."`
 	WorkIn      time.Duration  `default:"24h" help:"How long the executor has."`
 	VerifyIn    time.Duration  `default:"1h" help:"How long the jury has."`
@@ -125,7 +130,7 @@ func (c *taskOfferCmd) Run(e *env) error {
 		return errors.New("each window must be at least a second")
 	}
 	return show(e, api.OfferTask, api.NewTask{Description: c.Description, Spec: spec, Terms: task.Terms{
-		Executor: c.Executor, Bond: int64(c.Bond), Reward: int64(c.Reward), Verifier: c.Verifier,
+		Executor: c.Executor, Bond: int64(c.Bond), Reward: int64(c.Reward), Verifier: c.Verifier, Covenant: c.Covenant, Units: c.Units,
 		AcceptSeconds: int64(c.AcceptIn / time.Second), WorkSeconds: int64(c.WorkIn / time.Second), VerifySeconds: int64(c.VerifyIn / time.Second),
 	}}, printTask)
 }

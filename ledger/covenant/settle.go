@@ -126,24 +126,33 @@ var Generate = tool[Pool, Generated]{
 		return Generated{NewID(OutputPrefix, s.Op)}, nil
 	},
 	then: func(s *session, p Pool, row Row[Generated]) error {
-		p = cmp.Or(s.Shares.Pool, p)
-		if err := p.settle(s.CostCurrency()); err != nil {
+		out, split, err := s.output(p, row)
+		if err != nil {
 			return err
 		}
-		amount := p.Amount.Rat().Num().Int64()
-		split, total := s.split(amount)
-		s.publish(Output{
-			ID: row.Detail.OutputID, CovenantID: s.ID, TriggerLogID: row.LogID(), TriggerLogHash: row.Hash, SnapshotHash: s.Snapshot,
-			TotalTokens: total, OwnerPct: s.Shares.OwnerPct, PlatformPct: s.Shares.PlatformPct, PoolPct: s.Shares.PoolPct,
-			Pool: amount, Currency: p.Currency, OwnerAmount: split[0].Amount, PlatformAmount: split[1].Amount,
-			Payees: split.Head(), Status: Unconfirmed, GeneratedAt: s.Time,
-		}, split)
+		s.publish(out, split)
 		if window := s.DisputeWindow(); window > 0 {
 			disputeWindow.Set(s.Tx, row.Detail.OutputID, window)
 		}
 		return nil
 	},
 }.op()
+
+// output works out the settlement that a row asked for.
+func (s *session) output(named Pool, row Row[Generated]) (Output, Split, error) {
+	p, err := s.poolOf(named)
+	if err != nil {
+		return Output{}, nil, err
+	}
+	amount := p.Amount.Rat().Num().Int64()
+	split, total := s.split(amount)
+	return Output{
+		ID: row.Detail.OutputID, CovenantID: s.ID, TriggerLogID: row.LogID(), TriggerLogHash: row.Hash, SnapshotHash: s.Snapshot,
+		TotalTokens: total, OwnerPct: s.Shares.OwnerPct, PlatformPct: s.Shares.PlatformPct, PoolPct: s.Shares.PoolPct,
+		Pool: amount, Currency: p.Currency, OwnerAmount: split[0].Amount, PlatformAmount: split[1].Amount,
+		Payees: split.Head(), Status: Unconfirmed, GeneratedAt: s.Time,
+	}, split, nil
+}
 
 // Confirmation names an output.
 type Confirmation struct {
@@ -166,15 +175,21 @@ var Confirm = tool[Confirmation, None]{
 		case open:
 			return none, refusal.Invalid.New("dispute_window_open", "members can dispute that output for another %s", left.Round(time.Second)).After(seconds(left) + 1)
 		}
-		out.Status, out.ConfirmedAt, out.SnapshotHash = Confirmed, s.Time, s.Snapshot
-		s.State, s.Output = Settled, out.ID
-		s.save()
-		split, _ := s.split(out.Pool)
-		s.publish(out, split)
-		s.logPayees(out, split, 0)
-		return none, nil
+		return none, s.confirm(out)
 	},
 }.op()
+
+func (s *session) confirm(out Output) error {
+	if err := s.releaseEscrow(out); err != nil {
+		return err
+	}
+	out.Status, out.ConfirmedAt, out.SnapshotHash = Confirmed, s.Time, s.Snapshot
+	s.State, s.Output = Settled, out.ID
+	s.save()
+	split, _ := s.split(out.Pool)
+	s.publish(out, split)
+	return s.logPayees(out, split, 0)
+}
 
 // Payee is a line of a confirmed settlement, as the entry that proves it.
 type Payee struct {
@@ -197,18 +212,19 @@ func init() {
 		done, _ := payeesLogged.Get(tx, id)
 		payeesLogged.Delete(tx, id)
 		split, _ := s.split(out.Pool)
-		s.logPayees(out, split, done)
-		return cmp.Or(err, missing)
+		return cmp.Or(err, missing, s.logPayees(out, split, done))
 	}
 }
 
-func (s *session) logPayees(out Output, split Split, done int) {
+func (s *session) logPayees(out Output, split Split, done int) (err error) {
 	end := min(done+linesAtOnce, len(split))
 	for _, line := range split[done:end] {
 		state.Emit(s.Tx, "settlement.payee", PayeeID(out.ID, line), Payee{out.ID, s.ID, out.Currency, line})
+		err = cmp.Or(err, s.pay(out, line))
 	}
 	if end < len(split) {
 		payeesLogged.Put(s.Tx, s.ID, end)
 		payeeLogging.Set(s.Tx, s.ID, 0)
 	}
+	return err
 }

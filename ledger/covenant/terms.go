@@ -187,7 +187,9 @@ var SetShares = tool[Shares, Shares]{
 			return next, refusal.Field("contributor_pool_pct", "must make 100 with owner_share_pct and platform_share_pct, to at most 12 decimals")
 		}
 		s.Shares = next
-		s.save()
+		if s.save(); EscrowOf(s.Tx, s.ID).Status == EscrowLocked {
+			return next, checkEscrowTerms(s.Covenant)
+		}
 		return next, nil
 	},
 }.op()

@@ -137,6 +137,7 @@ func (t Task) settle(tx *state.Tx, end State, cause Cause) (Task, error) {
 	switch end {
 	case Rewarded:
 		rewardTo, rewardWhy = credit.At(t.Executor, credit.Free), "reward paid"
+		t.earn(tx)
 		if t.Client.Node() != t.Executor.Node() { // a node cannot earn karma from itself
 			conduct.Score(tx, t.Executor, conduct.TaskPassed)
 		}

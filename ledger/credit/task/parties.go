@@ -7,6 +7,7 @@ import (
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/covenant"
 	"github.com/hansa-node/hansa/ledger/credit"
 	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
@@ -64,6 +65,11 @@ var Offer = &state.Op[Proposal, Task]{
 		case !slices.Equal(p.Jury, governance.Governors(tx)):
 			return t, refusal.Conflict.New("jury_changed", "the governors changed while the offer was on its way; make it again")
 		}
+		if t.Covenant != "" || t.Units != 0 {
+			if err := covenant.CheckTask(tx, t.Covenant, t.Client, t.work()); err != nil {
+				return t, err
+			}
+		}
 		for _, did := range p.Jury {
 			t.Jury = append(t.Jury, Juror{DID: did})
 		}
@@ -75,6 +81,23 @@ var Offer = &state.Op[Proposal, Task]{
 		callJury(tx, t)
 		return t.await(tx, t.AcceptSeconds), credit.Move(tx, t.Reward, credit.At(t.Client, credit.Free), credit.At(t.Client, credit.Locked), "reward locked", t.ID)
 	},
+}
+
+func (t Task) work() covenant.TaskWork {
+	return covenant.TaskWork{Task: t.ID, Executor: t.Executor, Units: t.Units}
+}
+
+// earn credits a valid task's covenant. If that has been locked meanwhile, the task is still rewarded.
+func (t *Task) earn(tx *state.Tx) {
+	if t.Covenant == "" {
+		return
+	}
+	if refused := tx.Try(func() (err error) {
+		t.Tokens, err = covenant.CreditTask(tx, t.Covenant, t.work())
+		return err
+	}); refused != nil {
+		t.Tokens, t.NoTokens = 0, refused.Code
+	}
 }
 
 // await stores a task that has moved on, with its next deadline.

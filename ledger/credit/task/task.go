@@ -98,6 +98,9 @@ type Terms struct {
 	Reward   int64          `json:"reward,omitzero" jsonschema:"what the client pays for a valid output"`
 	Verifier string         `json:"verifier_type" jsonschema:"json_schema, wallet_policy_check, procurement_budget_check, or another that list_verifiers shows"`
 
+	Covenant string `json:"covenant_id,omitzero" jsonschema:"a covenant in which a valid output earns tokens, if its owner allows that"`
+	Units    int64  `json:"unit_count,omitzero" jsonschema:"with covenant_id: the size of the work"`
+
 	AcceptSeconds int64 `json:"accept_seconds,omitzero" jsonschema:"how long the offer stands; the default is a day"`
 	WorkSeconds   int64 `json:"work_seconds,omitzero" jsonschema:"how long the executor has to submit; the default is a day"`
 	VerifySeconds int64 `json:"verify_seconds,omitzero" jsonschema:"how long the jury has; the default is an hour"`
@@ -110,10 +113,13 @@ type Task struct {
 	Cause  Cause          `json:"cause,omitzero"`
 	Client identity.Actor `json:"client_id"`
 	Terms
-	Version   string    `json:"verifier_version"`
-	Spec      Sealed    `json:"spec_record"`
-	Output    Sealed    `json:"output_record,omitzero"`
-	Jury      []Juror   `json:"jury"`
+	Version string  `json:"verifier_version"`
+	Spec    Sealed  `json:"spec_record"`
+	Output  Sealed  `json:"output_record,omitzero"`
+	Jury    []Juror `json:"jury"`
+	// Tokens is what the task earned in its covenant, and NoTokens the code of the refusal if it could not.
+	Tokens    int64     `json:"tokens_awarded,omitzero"`
+	NoTokens  string    `json:"tokens_refused,omitzero"`
 	OfferedAt time.Time `json:"offered_at"`
 	SettledAt time.Time `json:"settled_at,omitzero"`
 }

@@ -215,7 +215,7 @@ func TestEveryOtherWayOut(t *testing.T) {
 		"the jury leaves": {func(m market) task.Ref {
 			ref := m.accept(m.offer())
 			m.Carry(statetest.Propose(m.Ledger, governance.KindExpel, governance.Expulsion{Node: m.Nodes[3]}))
-			m.Carry(statetest.Propose(m.Ledger, governance.KindExpel, governance.Expulsion{Node: m.Nodes[2]}))
+			statetest.Do(m.Ledger, m.Operator(2), governance.Leave, governance.Handover{})
 			return ref
 		}, untouched(task.Refunded, task.JuryBroken)},
 	} {
