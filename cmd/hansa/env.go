@@ -28,6 +28,8 @@ type env struct {
 	context.Context
 	globals
 	stdout, stderr io.Writer
+	// seat has the covenant credentials to send, if any.
+	seat seatFlags
 }
 
 func (e *env) home() config.Home { return config.Home(e.Home) }
@@ -50,12 +52,13 @@ func (e *env) client() (*client.Client, error) {
 	token := os.Getenv("HANSA_TOKEN")
 	switch {
 	case err != nil || token != "":
+	case e.URL != "" && e.seat.OwnerToken+e.seat.SessionToken != "":
 	case e.URL != "":
 		err = errors.New("--url needs a token of that node in HANSA_TOKEN")
 	default:
 		token, err = e.home().ReadLine(config.TokenFile)
 	}
-	return client.New(url, token), err
+	return e.seat.apply(client.New(url, token)), err
 }
 
 // call performs an action on the node.

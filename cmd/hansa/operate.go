@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/mcp"
 )
 
 func init() {
@@ -38,11 +39,23 @@ type agentAddCmd struct {
 }
 
 func (c *agentAddCmd) Run(e *env) error {
-	return show(e, api.AddAgent, api.AgentRef{Name: c.Name}, func(p *page, a api.AgentInfo) {
+	agent, err := call(e, api.AddAgent, api.AgentRef{Name: c.Name})
+	if err != nil {
+		return err
+	}
+	return emit(e, addedAgent{agent, mcpSettingsFor(e, agent.Token)}, func(p *page, a addedAgent) {
+		url, _ := e.apiURL() // the call has just used it
 		p.row("DID", a.DID)
 		p.row("Token", a.Token)
-		p.line("\nThe token is shown once. The agent sends it as `Authorization: Bearer TOKEN`.")
+		p.line("\nThe token is shown once. The agent sends it as `Authorization: Bearer TOKEN`, to the API or to")
+		p.line("MCP at %s. For MCP on stdio, paste this into the client's settings:\n", url+mcp.Path)
+		_ = printJSON(p.w, a.MCP) // flushing the page reports a failed write
 	})
+}
+
+type addedAgent struct {
+	api.AgentInfo
+	MCP mcpSettings `json:"mcp"`
 }
 
 type agentListCmd struct{}

@@ -47,6 +47,13 @@ func New(baseURL, token string) *Client {
 	return c.As(token)
 }
 
+// At returns a client with the same credentials for another base URL.
+func (c *Client) At(baseURL string) *Client {
+	next := *c
+	next.URL = strings.TrimRight(baseURL, "/")
+	return &next
+}
+
 // As returns a client that sends another bearer token, or none.
 func (c *Client) As(token string) *Client {
 	if token != "" {
@@ -64,6 +71,9 @@ func (c *Client) With(name, value string) *Client {
 	}
 	return &next
 }
+
+// Header returns a header that the client sends, or "".
+func (c *Client) Header(name string) string { return c.header.Get(name) }
 
 // Error is a node's refusal.
 type Error struct {

@@ -66,11 +66,8 @@ func New(authenticate func(token string) Caller, log *slog.Logger) *Server {
 func Bind[In, Out any](s *Server, action api.Action[In, Out], handle func(*Call, In) (Out, error)) {
 	handler := func(c *Call, fill func(any) error) (_ []byte, err error) {
 		defer store.Catch(&err)
-		if err := c.Permitted(action.Who); err != nil {
+		if err := s.admit(c, action.Who); err != nil {
 			return nil, err
-		}
-		if action.Who == api.Guest && !c.Known() && !s.IsGuest(c) {
-			return nil, c.Permitted(api.Agent)
 		}
 		var in In
 		if err := fill(&in); err != nil {
@@ -92,7 +89,7 @@ func (s *Server) Handler(spec *api.Spec) Handler { return s.bound[spec] }
 // HandleFor adds a route that is not an action, such as a page or a stream.
 func (s *Server) HandleFor(who api.Who, pattern string, handler http.Handler) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		if err := s.CallerOf(r.Header).Permitted(who); err != nil {
+		if err := s.admit(&Call{Context: r.Context(), Caller: s.CallerOf(r.Header), Header: r.Header}, who); err != nil {
 			s.Refuse(w, api.V1, err)
 			return
 		}
@@ -108,6 +105,14 @@ func (s *Server) Complete() (err error) {
 		}
 	}
 	return err
+}
+
+func (s *Server) admit(c *Call, who api.Who) (err error) {
+	defer store.Catch(&err)
+	if who == api.Guest && !c.Known() && !s.IsGuest(c) {
+		who = api.Agent
+	}
+	return c.Permitted(who)
 }
 
 // Permitted refuses a caller who lacks the bearer token that who stands for.
