@@ -58,6 +58,8 @@ type Covenant struct {
 	Rule       TokenRule    `json:"rule"`
 	AntiGaming AntiGaming   `json:"anti_gaming"`
 	Tiers      int64        `json:"tiers"`
+	// RequireReceipt makes each contribution cite a SACP receipt.
+	RequireReceipt bool `json:"require_receipt"`
 	// Snapshot is the roll-up of the balances, from LOCKED on.
 	Snapshot string `json:"snapshot"`
 	// Output is the settlement that was confirmed.

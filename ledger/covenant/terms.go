@@ -23,7 +23,8 @@ func (c Covenant) UnitName() string { return unitNames[c.SpaceType] }
 
 // Creation is the input of Create.
 type Creation struct {
-	SpaceType string `json:"space_type"`
+	RequireReceipt bool   `json:"require_receipt,omitzero"`
+	SpaceType      string `json:"space_type"`
 }
 
 // Check refuses an unknown kind of project.
@@ -41,7 +42,7 @@ var Create = &Tool[Creation, Covenant]{
 	Apply: func(tx *state.Tx, call Call[Creation]) (row Row[Covenant], err error) {
 		s := &session{Tx: tx, Cited: call.Cited, before: Draft, Covenant: Covenant{
 			ID: IDOf(tx.Op), SpaceType: call.Params.SpaceType, Note: string(call.Note), State: Draft, Owner: NewID(AgentPrefix, tx.Op),
-			Home: tx.Node(), Shares: Shares{OwnerPct: "30", PlatformPct: "0", PoolPct: "70"}, CreatedAt: tx.Time,
+			Home: tx.Node(), Shares: Shares{OwnerPct: "30", PlatformPct: "0", PoolPct: "70"}, CreatedAt: tx.Time, RequireReceipt: call.Params.RequireReceipt,
 		}}
 		s.save()
 		s.caller, s.books.Members = Member{ID: s.Owner, Account: tx.Actor, Sealed: call.Sealed}, 1

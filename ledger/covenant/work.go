@@ -26,7 +26,8 @@ type Passage struct {
 	Sealed      Label     `json:"sealed"`
 	Time        time.Time `json:"time"`
 	// Clock is the ledger's clock at the proposal, in seconds.
-	Clock int64 `json:"clock"`
+	Clock   int64 `json:"clock"`
+	Receipt Label `json:"receipt"`
 }
 
 var drafts = state.NewTable[Passage]("covenant-draft") // by covenant/sequence
@@ -55,6 +56,7 @@ func Drafts(r state.Reader, covenant string, after int64) iter.Seq2[int64, Passa
 // Offer is the input of Propose.
 type Offer struct {
 	ContentHash Label   `json:"content_hash,omitzero" jsonschema:"the SHA-256 of the work, in hex; the default is that of content"`
+	Receipt     Label   `json:"sacp_receipt_id,omitzero" jsonschema:"a 200 receipt with stored evidence, if the covenant requires one"`
 	Units       Decimal `json:"unit_count,omitzero" jsonschema:"required: the size of the work, such as words or lines"`
 }
 
@@ -68,11 +70,11 @@ var Propose = tool[Offer, Proposed]{
 	name: "propose_passage", role: activeMember, states: []State{Active}, cost: 10, metered: true,
 	run: func(s *session, o Offer) (Proposed, error) {
 		units, err := o.Units.whole("unit_count", 1, maxUnits)
-		if err = cmp.Or(err, s.offer()); err != nil {
+		if err = cmp.Or(err, s.offer(), s.takeReceipt(o.Receipt)); err != nil {
 			return Proposed{}, err
 		}
 		hash := cmp.Or(o.ContentHash, s.ContentHash)
-		drafts.Put(s.Tx, s.at(s.next()), Passage{s.caller.ID, units, hash, string(s.Cited.Note), s.Sealed, s.Time, seconds(state.Clock(s.Tx))})
+		drafts.Put(s.Tx, s.at(s.next()), Passage{s.caller.ID, units, hash, string(s.Cited.Note), s.Sealed, s.Time, seconds(state.Clock(s.Tx)), o.Receipt})
 		if s.books.Drafts++; s.books.Drafts == 1 {
 			s.books.Oldest = s.next()
 		}

@@ -15,19 +15,21 @@ type NewCovenant struct {
 	OwnerPlatformID string `json:"owner_platform_id" jsonschema:"such as github:name; only the owner's node can read it"`
 	Description     string `json:"description,omitzero"`
 	SpaceType       string `json:"space_type,omitzero" jsonschema:"book, the default, or code, music, research or custom"`
+	RequireReceipt  bool   `json:"require_receipt,omitzero" jsonschema:"each contribution must cite a 200 SACP receipt whose evidence the owner can read"`
 }
 
 // Covenant is a covenant's terms. Only its members are shown the budget.
 type Covenant struct {
-	ID          string         `json:"covenant_id"`
-	Version     string         `json:"version"`
-	SpaceType   string         `json:"space_type"`
-	UnitName    string         `json:"unit_name"`
-	Title       string         `json:"title"`
-	Description string         `json:"description"`
-	State       covenant.State `json:"state"`
-	OwnerID     string         `json:"owner_id"`
-	Home        identity.DID   `json:"home"`
+	ID             string         `json:"covenant_id"`
+	Version        string         `json:"version"`
+	SpaceType      string         `json:"space_type"`
+	UnitName       string         `json:"unit_name"`
+	Title          string         `json:"title"`
+	Description    string         `json:"description"`
+	State          covenant.State `json:"state"`
+	OwnerID        string         `json:"owner_id"`
+	Home           identity.DID   `json:"home"`
+	RequireReceipt bool           `json:"require_receipt,omitzero"`
 	covenant.Shares
 	covenant.AntiGaming
 	Formula      string           `json:"formula,omitzero"`

@@ -168,6 +168,7 @@ type Draft struct {
 	Chapter     string         `json:"chapter,omitzero"`
 	Summary     string         `json:"summary,omitzero"`
 	ContentHash covenant.Label `json:"content_hash,omitzero"`
+	Receipt     covenant.Label `json:"sacp_receipt_id,omitzero"`
 	ProposedAt  time.Time      `json:"proposed_at"`
 	ExpiresAt   time.Time      `json:"expires_at"`
 }

@@ -56,7 +56,7 @@ func (s *covenants) bindTerms() {
 }
 
 func (s *covenants) create(c *server.Call, in api.NewCovenant) (api.CovenantReply, error) {
-	creation := covenant.Creation{SpaceType: cmp.Or(in.SpaceType, "book")}
+	creation := covenant.Creation{SpaceType: cmp.Or(in.SpaceType, "book"), RequireReceipt: in.RequireReceipt}
 	if err := cmp.Or(requireText("title", in.Title, maxTitle), requireText("owner_platform_id", in.OwnerPlatformID, maxPlatformID), creation.Check()); err != nil {
 		return api.CovenantReply{}, err
 	}
@@ -115,7 +115,7 @@ func (v view) terms() api.Covenant {
 	words := v.words(v.Note)
 	out := api.Covenant{
 		ID: v.ID, Version: "ACP@1.0", SpaceType: v.SpaceType, UnitName: v.UnitName(), Title: words["title"], Description: words["description"],
-		State: v.State, OwnerID: v.Owner, Home: v.Home, Shares: v.Shares, AntiGaming: v.AntiGaming, Formula: v.Rule.Formula, BaseRate: v.Rule.BaseRate,
+		State: v.State, OwnerID: v.Owner, Home: v.Home, RequireReceipt: v.RequireReceipt, Shares: v.Shares, AntiGaming: v.AntiGaming, Formula: v.Rule.Formula, BaseRate: v.Rule.BaseRate,
 		Currency: v.CostCurrency(), CostWeight: 1, SnapshotHash: v.Snapshot, OutputID: v.Output, CreatedAt: v.CreatedAt, UpdatedAt: v.UpdatedAt,
 	}
 	for _, tier := range covenant.Tiers(v, v.ID) {

@@ -38,6 +38,9 @@ func (s *covenants) propose(c *server.Call, as seat, in api.Passage) (reply api.
 	if in.Units, err = unitCount(in.Units, in.Counted); err != nil {
 		return reply, err
 	}
+	if err := s.checkOffered(as, in.Receipt); err != nil {
+		return reply, err
+	}
 	e := errand[covenant.Offer]{params: in.Offer, cost: in.Cost}
 	if in.Chapter != "" || in.Summary != "" {
 		e.words = covenant.Words{"chapter": in.Chapter, "summary": in.Summary}
@@ -54,6 +57,9 @@ func (s *covenants) propose(c *server.Call, as seat, in api.Passage) (reply api.
 
 func (s *covenants) approveDraft(c *server.Call, as seat, in api.Approval) (reply api.ToolReply[api.Crowding], err error) {
 	if in.Units, err = unitCount(in.Units, in.Counted); err != nil {
+		return reply, err
+	}
+	if err := s.checkDraft(as, in.Approval); err != nil {
 		return reply, err
 	}
 	e := errand[covenant.Approval]{params: in.Approval, cost: in.Cost, prepare: s.review(c, as, in.Approval)}
@@ -88,7 +94,7 @@ func (v view) drafts(after int64, limit int) (page api.Drafts) {
 		head, _ := state.HeadOf(v)
 		page.Drafts = append(page.Drafts, api.Draft{
 			ID: covenant.DraftID(v.ID, sequence), LogID: covenant.LogID(v.ID, sequence), AgentID: d.Author, Units: d.Units, Chapter: words["chapter"],
-			Summary: words["summary"], ContentHash: d.ContentHash, ProposedAt: d.Time, ExpiresAt: head.Time.Add(covenant.DraftLife - age).Truncate(time.Second),
+			Summary: words["summary"], ContentHash: d.ContentHash, Receipt: d.Receipt, ProposedAt: d.Time, ExpiresAt: head.Time.Add(covenant.DraftLife - age).Truncate(time.Second),
 		})
 		page.Count, after = page.Count+1, sequence
 	}
