@@ -18,10 +18,16 @@ func TuneRuntime(ctx context.Context) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	// Garbage is collected sooner near this much memory, unless what is in use needs more.
+	const softLimit = 384 << 20
+	limited := os.Getenv("GOMEMLIMIT") == ""
 	go func() {
-		allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+		allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 		for last, freedAt := uint64(0), uint64(0); notify.Wait(ctx, nil, 2*time.Second); {
 			metrics.Read(allocated)
+			if limited {
+				debug.SetMemoryLimit(max(softLimit, int64(allocated[1].Value.Uint64())*3/2))
+			}
 			now := allocated[0].Value.Uint64()
 			if now-last < quiet && now-freedAt > worthFreeing {
 				debug.FreeOSMemory()

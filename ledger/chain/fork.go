@@ -133,7 +133,7 @@ func (c *Chain) Readopt(ctx context.Context) error {
 			}); err != nil {
 				return err
 			}
-			if err := c.append(ctx, drafts, true); err != nil {
+			if err := c.append(ctx, drafts, true, Once{}); err != nil {
 				return err
 			}
 			if err := c.cfg.DB.Apply([]state.Write{{Key: key}}); err != nil {

@@ -19,6 +19,7 @@ const (
 	nodeSpace    = "c/node/"    // author/node: a Merkle hash
 	placeSpace   = "c/place/"   // record id: a place
 	bodySpace    = "c/body/"    // kind/arrival: a record
+	bulkSpace    = "c/bulk/"    // request's key: a bulk
 	wantSpace    = "c/want/"    // audience/author/id: the position of a record whose body was withheld
 )
 
@@ -40,6 +41,13 @@ var (
 type repeat struct {
 	Digest identity.ID `json:"digest"`
 	Record identity.ID `json:"record"`
+}
+
+// bulk is the records that part of a request made.
+type bulk struct {
+	_       struct{} `cbor:",toarray"`
+	Digest  identity.ID
+	Records []identity.ID
 }
 
 // place says where a record's body is, and where its id is in its author's tree.

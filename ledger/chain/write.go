@@ -27,23 +27,33 @@ type request struct {
 	size   int
 	// again is set for records that are stored already and only need a new place.
 	again bool
-	done  chan error
+	// once, if set, is for all the drafts together.
+	once Once
+	// rest starts with the drafts, and goes on to those of the requests to come.
+	rest []*Draft
+	done chan error
 }
 
 // Append adds records to this node's chain, in order, and returns once they are
 // on disk. If a draft's Once was used before, its ID becomes that of the earlier record.
 func (c *Chain) Append(ctx context.Context, drafts ...*Draft) error {
-	return c.append(ctx, drafts, false)
+	return c.append(ctx, drafts, false, Once{})
 }
 
-func (c *Chain) append(ctx context.Context, drafts []*Draft, again bool) error {
-	for len(drafts) > 0 {
-		req := &request{again: again, done: make(chan error, 1)}
+// AppendOnce is Append for the many records of one request. A repeat gets the
+// first's ids, and appends only what that did not get to.
+func (c *Chain) AppendOnce(ctx context.Context, once Once, drafts []*Draft) error {
+	return c.append(ctx, drafts, false, once)
+}
+
+func (c *Chain) append(ctx context.Context, drafts []*Draft, again bool, once Once) error {
+	for part := 0; len(drafts) > 0; part++ {
+		req := &request{again: again, once: once.part(part), rest: drafts, done: make(chan error, 1)}
 		n := 0
 		for ; n < min(len(drafts), maxLeaves/2) && (n == 0 || req.size+drafts[n].size() <= maxSegmentData/2); n++ {
 			req.size += drafts[n].size()
 		}
-		req.drafts, drafts = drafts[:n], drafts[n:]
+		req.drafts = drafts[:n]
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -57,6 +67,7 @@ func (c *Chain) append(ctx context.Context, drafts []*Draft, again bool) error {
 			if err != nil {
 				return err
 			}
+			drafts = drafts[len(req.drafts):]
 		case <-c.closed:
 			return errClosed
 		}
@@ -96,6 +107,10 @@ func (c *Chain) commit(group []*request) {
 		self := c.cfg.Self
 		end, _ := tips.Get(u, string(self))
 		for i, req := range group {
+			if fresh, err := req.claim(u); !fresh {
+				refused[i] = err
+				continue
+			}
 			for _, d := range req.drafts {
 				index := end.Tree.Size + int64(len(segment.Leaves))
 				if fresh, err := d.claim(u); !fresh {
@@ -156,4 +171,28 @@ func (d *Draft) claim(w state.Writer) (bool, error) {
 		d.ID = earlier.Record
 	}
 	return !used, nil
+}
+
+// claim reports whether the request is new. If it is not, its drafts become those that it was first made with.
+func (req *request) claim(w state.Writer) (bool, error) {
+	if req.once.Key.IsZero() {
+		return true, nil
+	}
+	key := bulkSpace + req.once.Key.Raw()
+	earlier, used := get[bulk](w, key)
+	if !used {
+		for _, d := range req.drafts {
+			earlier.Records = append(earlier.Records, d.ID)
+		}
+		put(w, key, bulk{Digest: req.once.Digest, Records: earlier.Records})
+		return true, nil
+	}
+	if earlier.Digest != req.once.Digest || len(earlier.Records) > len(req.rest) {
+		return false, refusal.KeyReused()
+	}
+	req.drafts = req.rest[:len(earlier.Records)]
+	for i, d := range req.drafts {
+		d.ID = earlier.Records[i]
+	}
+	return false, nil
 }

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -33,6 +34,9 @@ type DB struct {
 	badger *badger.DB
 	dir    *os.File
 
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
 	dirMu     sync.Mutex
 	dirSynced time.Time
 }
@@ -62,6 +66,9 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	if db.dir, err = os.Open(dir); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	var ctx context.Context
+	ctx, db.stop = context.WithCancel(context.Background())
+	db.running.Go(func() { db.keepSmall(ctx) })
 	if err := db.Update(checkFormat); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.Close())
 	}
@@ -95,7 +102,11 @@ func checkFormat(w state.Writer) error {
 }
 
 // Close closes the store.
-func (db *DB) Close() error { return errors.Join(db.badger.Close(), db.dir.Close()) }
+func (db *DB) Close() error {
+	db.stop()
+	db.running.Wait()
+	return errors.Join(db.badger.Close(), db.dir.Close())
+}
 
 // Snapshot returns a view of the store as it is now. The caller must close it.
 func (db *DB) Snapshot() *Txn { return &Txn{db.badger.NewTransaction(false)} }

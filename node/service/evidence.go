@@ -58,19 +58,17 @@ func (s *Service) addEvidence(c *server.Call, in api.NewEvidence) (api.Evidence,
 		Size: int64(len(data)), SHA256: fmt.Sprintf("%x", sha256.Sum256(data)),
 	}
 	var parts []*chain.Draft
-	once := s.once(c)
 	for bytes := range slices.Chunk(data, memory.EvidencePart) {
 		part, err := memory.PartKind.Draft(s.Chain, c.Agent, visibility, bytes, in.Recipients.List()...)
 		if err != nil {
 			return api.Evidence{}, err
 		}
-		part.Once = once.Part(len(parts))
 		parts, file.Parts = append(parts, &part), append(file.Parts, part.ID)
 	}
 	if err := file.Check(); err != nil {
 		return api.Evidence{}, err
 	}
-	if err := s.Chain.Append(c, parts...); err != nil {
+	if err := s.Chain.AppendOnce(c, s.once(c), parts); err != nil {
 		return api.Evidence{}, err
 	}
 	for i, part := range parts {

@@ -20,7 +20,7 @@ import (
 // importMemory checks every line before it stores any.
 func (s *Service) importMemory(c *server.Call, in api.Import) (api.Imported, error) {
 	lines := strings.Split(strings.TrimPrefix(in.Lines, "\ufeff"), "\n")
-	drafts, errs, once := make([]*chain.Draft, len(lines)), make([]error, runtime.GOMAXPROCS(0)), s.once(c)
+	drafts, errs := make([]*chain.Draft, len(lines)), make([]error, runtime.GOMAXPROCS(0))
 	var workers sync.WaitGroup
 	for w := range errs {
 		workers.Go(func() {
@@ -32,7 +32,6 @@ func (s *Service) importMemory(c *server.Call, in api.Import) (api.Imported, err
 				if refused, ok := errors.AsType[*refusal.Error](err); ok {
 					err = refused.Class.New(refused.Code, "line %d: %s", i+max(in.FirstLine, 1), refused.Message)
 				}
-				draft.Once = once.Part(i)
 				drafts[i], errs[w] = &draft, err
 			}
 		})
@@ -45,7 +44,7 @@ func (s *Service) importMemory(c *server.Call, in api.Import) (api.Imported, err
 		return api.Imported{}, refusal.Field("lines", "must hold at least one statement")
 	}
 	// A caller that hangs up must not leave half of them stored.
-	if err := s.Chain.Append(context.WithoutCancel(c), drafts...); err != nil {
+	if err := s.Chain.AppendOnce(context.WithoutCancel(c), s.once(c), drafts); err != nil {
 		return api.Imported{}, err
 	}
 	out := api.Imported{Count: len(drafts), IDs: make([]string, len(drafts))}

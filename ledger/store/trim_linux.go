@@ -1,0 +1,45 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/table"
+)
+
+// maxMapped is how much of mapped files the process may have resident before the tables' pages are let go.
+const maxMapped = 128 << 20
+
+// unmapTables takes the tables' pages out of the process, where every page that
+// was ever read or written would stay. They remain in the system's cache.
+func (db *DB) unmapTables() {
+	var size, resident, mapped int
+	statm, _ := os.ReadFile("/proc/self/statm")
+	if _, err := fmt.Sscan(string(statm), &size, &resident, &mapped); err != nil || mapped*os.Getpagesize() < maxMapped {
+		return
+	}
+	// An iterator keeps the tables of its time mapped, so their addresses cannot pass
+	// to other memory meanwhile. Those listed both before and after it are among them.
+	before := db.badger.Tables()
+	txn := db.badger.NewTransaction(false)
+	defer txn.Discard()
+	defer txn.NewIterator(badger.IteratorOptions{}).Close()
+	listed := map[string]int{}
+	dir, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", db.dir.Fd()))
+	for _, t := range append(before, db.badger.Tables()...) {
+		listed[table.NewFilename(t.ID, dir)]++
+	}
+	regions, _ := os.ReadFile("/proc/self/maps")
+	for line := range strings.SplitSeq(string(regions), "\n") {
+		var start, end uintptr
+		if path := strings.IndexByte(line, '/'); path < 0 || listed[line[path:]] != 2 {
+			continue
+		}
+		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err == nil {
+			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, start, end-start, syscall.MADV_DONTNEED) // it is only advice
+		}
+	}
+}
