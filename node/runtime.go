@@ -19,7 +19,7 @@ func TuneRuntime(ctx context.Context) {
 		debug.SetGCPercent(gcPercent)
 	}
 	// Garbage is collected sooner near this much memory, unless what is in use needs more.
-	const softLimit = 384 << 20
+	const softLimit = 320 << 20
 	limited := os.Getenv("GOMEMLIMIT") == ""
 	go func() {
 		allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}

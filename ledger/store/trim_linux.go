@@ -11,7 +11,7 @@ import (
 )
 
 // maxMapped is how much of mapped files the process may have resident before the tables' pages are let go.
-const maxMapped = 128 << 20
+const maxMapped = 96 << 20
 
 // unmapTables takes the tables' pages out of the process, where every page that
 // was ever read or written would stay. They remain in the system's cache.
