@@ -16,6 +16,8 @@ import (
 
 const (
 	compareEvery = time.Second
+	// Others' chains wait while the ledger is more blocks behind than this, since it says who could write what.
+	maxLag = 16
 	// A restarted node waits this long for peers to show it a longer chain of its own.
 	restoreWait = 1500 * time.Millisecond
 )
@@ -23,7 +25,8 @@ const (
 type standing struct {
 	Heads []chain.Head `cbor:"1,keyasint"`
 	// Orphans counts the asker's segments that lost a fork on the answering node.
-	Orphans int `cbor:"2,keyasint"`
+	Orphans int   `cbor:"2,keyasint"`
+	Height  int64 `cbor:"3,keyasint"`
 }
 
 type span struct {
@@ -68,7 +71,7 @@ func Replicate(h *Host, cfg ReplicatorConfig) error {
 		kicks: map[identity.DID]notify.Kick{}, pulling: map[identity.DID]bool{}, compared: map[identity.DID]bool{},
 	}
 	serveView(r, headsRPC, func(v state.Reader, from identity.DID, _ struct{}) standing {
-		return standing{chain.Heads(v), chain.CountOrphans(v, from)}
+		return standing{chain.Heads(v), chain.CountOrphans(v, from), ledgerHeight(v)}
 	})
 	serveView(r, rangeRPC, func(v state.Reader, from identity.DID, s span) []chain.Segment {
 		return r.Chain.Range(v, from, s.Author, max(s.From, 0))
@@ -96,6 +99,11 @@ func Replicate(h *Host, cfg ReplicatorConfig) error {
 	}
 	h.Go(func(ctx context.Context) { h.EachPeer(ctx, r.follow) })
 	return nil
+}
+
+func ledgerHeight(v state.Reader) int64 {
+	head, _ := state.HeadOf(v)
+	return head.Height
 }
 
 func serveView[Q, A any](r *Replicator, rpc RPC[Q, A], answer func(state.Reader, identity.DID, Q) A) {
@@ -190,6 +198,10 @@ func (r *Replicator) follow(ctx context.Context, peer identity.DID) {
 		if r.note("compare heads", peer, err); err != nil {
 			wait /= 5
 		} else {
+			if theirs.Height > look(r, ledgerHeight)+maxLag {
+				theirs.Heads = slices.DeleteFunc(theirs.Heads, func(h chain.Head) bool { return h.Author != r.host.Self() })
+				wait /= 5
+			}
 			r.level(ctx, peer, theirs.Heads)
 			cursor = r.fetchBodies(ctx, peer, cursor)
 			if theirs.Orphans != orphans {

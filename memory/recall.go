@@ -12,6 +12,7 @@ import (
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/state"
+	"github.com/hansa-node/hansa/memory/receipt/handoff"
 	"github.com/hansa-node/hansa/memory/search"
 )
 
@@ -28,6 +29,7 @@ type Envelope struct {
 	Thread    *review.Thread `json:"review_thread,omitzero" jsonschema:"how its reviews stand, if it has any"`
 	Dissent   []Dissent      `json:"dissent,omitempty" jsonschema:"the newest challenges that it has had"`
 	Withdrawn bool           `json:"withdrawn,omitzero" jsonschema:"its author was rolled back to a snapshot from before it"`
+	Promoted  bool           `json:"promoted,omitzero" jsonschema:"its author's own operator approved a SACP PROMOTE of it; that is not a review"`
 	Score     float32        `json:"search_score,omitzero"`
 }
 
@@ -67,6 +69,9 @@ func Recall(r state.Reader, record chain.Record[Statement], reader identity.Acto
 				break
 			}
 		}
+	}
+	if item, promoted := handoff.Promoted(r, e.MemoryID); promoted {
+		e.Promoted = item.ApprovedBy == record.Author.Node()
 	}
 	if !conduct.RecordOf(r, record.Author).Snapshot.Hash.IsZero() {
 		_, index, _ := chain.Locate(r, record.ID)

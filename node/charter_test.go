@@ -1,9 +1,13 @@
 package node_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/governance/review"
@@ -97,6 +101,13 @@ func TestAFederationGovernsItself(t *testing.T) {
 		mustNotStart(t, nodetest.Options(t, contact), "--accept-constitution")
 		nodetest.Start(t, contact, func(o *node.Options) { o.Settings.AcceptConstitution = governance.ConstitutionHash("Be brief.") })
 	})
+
+	t.Run("all of that fits the published schemas", func(t *testing.T) {
+		nodetest.Await(t, first.Operator, api.SearchMemory, api.MemoryQuery{ReviewState: review.Contested}, func(p api.Page[memory.Envelope]) bool {
+			return len(p.Items) == 1
+		})
+		fitsSchemas(t, first)
+	})
 }
 
 func TestANodeStopsAtRulesThatItLacks(t *testing.T) {
@@ -108,4 +119,37 @@ func TestANodeStopsAtRulesThatItLacks(t *testing.T) {
 	}
 	n.Stop()
 	mustNotStart(t, n.Options, "install a newer release")
+}
+
+// fitsSchemas checks a node's handshakes, envelopes and events against the published schemas.
+func fitsSchemas(t *testing.T, n *nodetest.Node) {
+	t.Helper()
+	documents := map[string][]jsontext.Value{}
+	for _, m := range nodetest.Must(t, n.Operator, api.ListNodes, api.None{}).Items {
+		if m.Handshake != nil {
+			documents["handshake"] = append(documents["handshake"], m.Handshake)
+		}
+	}
+	for _, e := range nodetest.Must(t, n.Operator, api.PollEvents, api.EventQuery{Limit: 1000}).Items {
+		name := "governance-event"
+		if e.Event == "memory" {
+			name = "envelope"
+		}
+		documents[name] = append(documents[name], e.Data)
+	}
+	for _, name := range []string{"handshake", "envelope", "governance-event"} {
+		var schema jsonschema.Schema
+		fromJSON(t, statetest.Must(os.ReadFile("../docs/schemas/acip-"+name+".schema.json")), &schema)
+		resolved := statetest.Must(schema.Resolve(nil))
+		if len(documents[name]) == 0 || resolved.Validate(map[string]any{}) == nil {
+			t.Errorf("there is no %s, or its schema takes anything", name)
+		}
+		for _, doc := range documents[name] {
+			var value any
+			fromJSON(t, doc, &value)
+			if err := resolved.Validate(value); err != nil {
+				t.Errorf("%.300s: %v", doc, err)
+			}
+		}
+	}
 }

@@ -161,4 +161,5 @@ func TestEachConductMechanismGoesFromItsTriggerToAPerson(t *testing.T) {
 		answer(t, governor, conduct.Drift, did, false)
 		conductOf(t, member, did, func(c api.Conduct) bool { return c.Strikes == 1 })
 	})
+	fitsSchemas(t, governor)
 }

@@ -3,16 +3,20 @@ package node_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/state/statetest"
+	"github.com/hansa-node/hansa/ledger/store"
+	"github.com/hansa-node/hansa/memory"
 	"github.com/hansa-node/hansa/node"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/config"
@@ -209,5 +213,66 @@ func TestTheLastGovernorHandsOverAndACrashLosesNoKey(t *testing.T) {
 	founder.Restart()
 	if awaitMembership(t, founder, governance.Left); founder.Host.Admitted() != 0 {
 		t.Error("it still admits peers")
+	}
+}
+
+func TestAGovernorIsRecoveredWithNoHalt(t *testing.T) {
+	t.Parallel()
+	recoverKeys := func(n *nodetest.Node, all ...*nodetest.Node) {
+		claim := nodetest.Must(t, n.Operator, api.StageKeys, api.None{}).Claim
+		nodetest.Must(t, n.Operator, api.RecoverKeys, governance.NewRecovery(recoveryKey(t, n), n.Federation, claim))
+		nodetest.Await(t, n.Operator, api.GetStanding, api.None{}, func(s api.Standing) bool { return s.Seated() && s.InForce && s.Keys == claim.Keys })
+		commits(t, all...)
+	}
+	first := nodetest.Start(t)
+	recoverKeys(first, first)
+	second := first.Invite(identity.Contributor)
+	if err := devnet.Seat(nodetest.Context(t), first.Operator, second.Operator); err != nil {
+		t.Fatal(err)
+	}
+	recoverKeys(second, first, second)
+	inForce(t, first, api.RevokeKeys, api.None{})
+	commits(t, second)
+	recoverKeys(first, first, second)
+}
+
+func TestWhatARevokedKeySignedPastTheAnchorIsDropped(t *testing.T) {
+	t.Parallel()
+	governor := nodetest.Start(t)
+	owner := governor.Invite(identity.Contributor)
+	prove(t, governor, publish(t, owner, "mine").ID)
+	owner.Stop()
+
+	db := statetest.Must(store.Open(owner.Home.Path(config.StoreDir), slog.New(slog.DiscardHandler)))
+	defer db.Close()
+	stolen := chain.Open(chain.Config{DB: db, Federation: owner.Federation, Self: owner.DID(), Secrets: owner.Secrets})
+	defer stolen.Close()
+	forge := func() (api.MemoryRef, error) {
+		words := claim("forged").Statement
+		words.Timestamp = time.Now()
+		id := statetest.Must(memory.Kind.Append(t.Context(), stolen, "", chain.Public, words))
+		view := db.Snapshot()
+		defer view.Close()
+		_, err := governor.Chain.Ingest(stolen.Range(view, governor.DID(), owner.DID(), chain.HeadOf(view, owner.DID()).Seq))
+		return api.MemoryRef{ID: memory.IDPrefix + id.String()}, err
+	}
+	var forged api.MemoryRef
+	for range 3 { // more than the recovered node writes, or the anchor alone would outnumber them
+		forged, _ = forge()
+	}
+	nodetest.Must(t, governor.Operator, api.GetMemory, forged)
+
+	contact := nodetest.Must(t, governor.Operator, api.CreateInvite, api.InviteTerms{Contact: true}).Invite
+	reborn := nodetest.Start(t, func(o *node.Options) {
+		o.Invite, o.Recover = contact, &node.Recovery{DID: owner.DID(), Key: recoveryKey(t, owner)}
+	})
+	prove(t, governor, publish(t, reborn, "reborn").ID)
+	if _, err := forge(); !errors.Is(err, chain.ErrNotYet) {
+		t.Errorf("a new segment of the revoked key: %v", err)
+	}
+	for _, n := range []*nodetest.Node{governor, reborn} {
+		if got := found(t, n.Operator, api.MemoryQuery{Q: "forged"}); len(got) > 0 {
+			t.Errorf("still there: %q", got)
+		}
 	}
 }

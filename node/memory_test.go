@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/ledger/state/statetest"
 	"github.com/hansa-node/hansa/memory"
+	"github.com/hansa-node/hansa/memory/receipt/handoff"
 	"github.com/hansa-node/hansa/node"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
@@ -256,4 +258,17 @@ func TestRecall(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestAPromotionShowsOnlyIfItIsTheAuthorsOperators(t *testing.T) {
+	l := statetest.New(t, 2, handoff.Rules)
+	for i, want := range []bool{true, false} {
+		record := chain.Record[memory.Statement]{ID: identity.Derive(strconv.Itoa(i)), Author: l.Nodes[0].Actor("a")}
+		id, approval := memory.ClaimOf(record).ID, identity.Derive("approval")
+		statetest.Do(l, l.Operator(i), handoff.Approve, handoff.Ruling{Subject: id, Approved: true, Record: approval})
+		statetest.Do(l, l.Operator(i), handoff.Promote, handoff.Proposal{Item: id, Approval: approval})
+		if e := memory.Recall(l, record, l.Operator(0)); e.Promoted != want || e.ReviewState != review.Unreviewed {
+			t.Errorf("promoted by node %d: %+v", i, e)
+		}
+	}
 }

@@ -77,6 +77,9 @@ func contentOf(m memory.Envelope) string {
 }
 
 func stateOf(m memory.Envelope) string {
+	if m.Promoted && !m.Withdrawn {
+		return string(m.ReviewState) + ", promoted"
+	}
 	if m.Withdrawn {
 		return string(m.ReviewState) + ", withdrawn"
 	}

@@ -122,8 +122,8 @@ type Draft struct {
 // Once identifies a request that may be repeated: Key names it and Digest stands for what it asks.
 type Once struct{ Key, Digest identity.ID }
 
-// part returns the Once of the n-th piece of a request.
-func (o Once) part(n int) Once {
+// Part returns the Once of the n-th piece of a request.
+func (o Once) Part(n int) Once {
 	if !o.Key.IsZero() {
 		o.Key = identity.Derive(o.Key.Raw(), strconv.Itoa(n))
 	}

@@ -48,7 +48,7 @@ func (c *Chain) AppendOnce(ctx context.Context, once Once, drafts []*Draft) erro
 
 func (c *Chain) append(ctx context.Context, drafts []*Draft, again bool, once Once) error {
 	for part := 0; len(drafts) > 0; part++ {
-		req := &request{again: again, once: once.part(part), rest: drafts, done: make(chan error, 1)}
+		req := &request{again: again, once: once.Part(part), rest: drafts, done: make(chan error, 1)}
 		n := 0
 		for ; n < min(len(drafts), maxLeaves/2) && (n == 0 || req.size+drafts[n].size() <= maxSegmentData/2); n++ {
 			req.size += drafts[n].size()

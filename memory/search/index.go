@@ -171,6 +171,8 @@ func (x *Index) Forget(after, upTo int64) error {
 	if err := x.load(); err != nil {
 		return err
 	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	return x.db.Update(func(w state.Writer) error {
 		for _, r := range x.runs {
 			if r.After < upTo && after < r.UpTo && !r.Stale {

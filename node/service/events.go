@@ -91,7 +91,7 @@ func (s *Service) events(c *server.Call, q api.EventQuery) (api.Page[api.Event],
 				break
 			}
 			if at.arrivals = n; memory.Shows(record, s.actor(c)) {
-				data, err := json.Marshal(s.envelope(r, record, s.actor(c)))
+				data, err := json.Marshal(memory.Recall(r, record, s.actor(c)))
 				if err != nil {
 					return page, err
 				}

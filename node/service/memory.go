@@ -24,14 +24,10 @@ func (s *Service) bindMemory() error {
 		if err != nil {
 			return memory.Envelope{}, err
 		}
-		return read(s, func(r state.Reader) (memory.Envelope, error) { return s.envelope(r, found, s.actor(c)), nil })
+		return read(s, func(r state.Reader) (memory.Envelope, error) { return memory.Recall(r, found, s.actor(c)), nil })
 	})
 	server.Bind(s.Server, api.ImportMemory, s.importMemory)
 	return nil
-}
-
-func (s *Service) envelope(r state.Reader, record chain.Record[memory.Statement], reader identity.Actor) memory.Envelope {
-	return memory.Recall(r, record, reader)
 }
 
 // complete fills in a statement's defaults.

@@ -142,7 +142,7 @@ func (m recall) search(c *server.Call, q api.MemoryQuery) (page api.Page[memory.
 		// take adds a statement if the reader may see it and asked for it, and reports whether there is room for more.
 		take := func(hit search.Hit, record chain.Record[memory.Statement], here bool) bool {
 			if at.last = hit; here && memory.Shows(record, reader) {
-				if e := m.envelope(r, record, reader); q.ReviewState == "" || e.ReviewState == q.ReviewState {
+				if e := memory.Recall(r, record, reader); q.ReviewState == "" || e.ReviewState == q.ReviewState {
 					e.Score = hit.Score
 					page.Items, size = append(page.Items, e), size+e.Size()
 				}
