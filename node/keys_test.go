@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -150,11 +149,7 @@ func TestARecoveryKeyOutranksAThief(t *testing.T) {
 	}
 
 	owner.Stop()
-	thief := nodetest.Start(t, func(o *node.Options) {
-		if err := os.CopyFS(string(o.Home), os.DirFS(string(owner.Home))); err != nil {
-			t.Fatal(err)
-		}
-	})
+	thief := nodetest.Start(t, func(o *node.Options) { nodetest.CopyHome(t, o.Home, owner.Home) })
 	inForce(t, thief, api.RotateKeys, api.None{})
 	owner.Restart()
 	inboxItem(t, owner, "standing")

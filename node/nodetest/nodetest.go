@@ -4,8 +4,10 @@ package nodetest
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -215,5 +217,21 @@ func Need(t testing.TB, what string, err error) {
 		t.Fatalf("this test needs %s: %v", what, err)
 	} else if err != nil {
 		t.Skipf("this test needs %s: %v", what, err)
+	}
+}
+
+// CopyHome copies a stopped node's home, for its owner's eyes only as the original is.
+func CopyHome(t testing.TB, to, from config.Home) {
+	t.Helper()
+	if err := errors.Join(os.CopyFS(string(to), os.DirFS(string(from))), filepath.WalkDir(string(to), func(path string, d fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if d.IsDir() {
+			return os.Chmod(path, 0o700)
+		}
+		return os.Chmod(path, 0o600)
+	})); err != nil {
+		t.Fatal(err)
 	}
 }
