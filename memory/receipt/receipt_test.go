@@ -84,11 +84,11 @@ func TestEveryFormMeansTheSame(t *testing.T) {
 
 func TestHostileInputIsRefusedByName(t *testing.T) {
 	for text, cause := range map[string]string{
-		good + "status_code: 412\n":                    `line 13: duplicate key "status_code"`,
-		"{\"a\": 1,\n\"a\": 2}":                        `line 2: duplicate key "a"`,
-		"a: &a [x, x]\nb: &b [*a, *a]\nc: [*b, *b]":    "aliases",
+		good + "status_code: 412\n":                               `line 13: duplicate key "status_code"`,
+		"{\"a\": 1,\n\"a\": 2}":                                   `line 2: duplicate key "a"`,
+		"a: &a [x, x]\nb: &b [*a, *a]\nc: [*b, *b]":               "aliases",
 		"a: " + strings.Repeat("[", 99) + strings.Repeat("]", 99): "deeper",
-		"a: " + strings.Repeat("x", receipt.MaxPacket): "limited to",
+		"a: " + strings.Repeat("x", receipt.MaxPacket):            "limited to",
 	} {
 		if _, err := receipt.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%.40q: got %v, want %q", text, err, cause)

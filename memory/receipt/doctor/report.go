@@ -136,7 +136,7 @@ func (r *report) outputLine(line string, number int) {
 	}
 	if typed || r.current == nil {
 		r.endRun()
-		r.current = &output{line: number, earlier: r.last.Says(prose.Earlier) && !r.last.Says(prose.Success)}
+		r.current = &output{line: number, earlier: r.showsThePast()}
 	}
 	switch {
 	case typed:
@@ -147,6 +147,11 @@ func (r *report) outputLine(line string, number int) {
 	default:
 		r.current.Read(line)
 	}
+}
+
+// showsThePast reports whether the last sentence introduces output from before the work.
+func (r *report) showsThePast() bool {
+	return r.last.Says(prose.Earlier) && !r.last.Says(prose.Success|prose.Worked)
 }
 
 func (r *report) endRun() {
@@ -168,7 +173,7 @@ func (r *report) add(o output) {
 	}
 }
 
-// block reads a fenced block. Source code is neither a claim nor output.
+// block reads a fenced block. Source code itself is neither a claim nor output.
 func (r *report) block(text, tag string, number int) {
 	switch tag {
 	case "markdown", "md":
@@ -181,6 +186,11 @@ func (r *report) block(text, tag string, number int) {
 		}
 		if r.endRun(); len(r.outputs) == before && (tag == "text" || r.opening.line == 0) && isSentence(text) {
 			r.lines(text, number, false)
+		}
+	default:
+		// Output is often tagged with the project's language.
+		if run := toolrun.Of("", text); run.Subject == toolrun.Tests && run.Result != toolrun.Unknown {
+			r.add(output{Run: run, line: number, earlier: r.showsThePast()})
 		}
 	}
 }
@@ -211,7 +221,7 @@ func (r *report) keep(s sentence) {
 
 // quoted finds a tool's verdict inside a sentence: in backticks, or after a colon.
 func (r *report) quoted(text string, line int) {
-	o := output{line: line, earlier: r.last.Says(prose.Earlier) && !r.last.Says(prose.Success)}
+	o := output{line: line, earlier: r.showsThePast()}
 	code := false
 	for part := range strings.SplitSeq(text, "`") {
 		if !code {

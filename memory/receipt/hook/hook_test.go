@@ -29,7 +29,9 @@ func TestEditKeepsOtherSettings(t *testing.T) {
 }
 
 func TestARepairIsAskedForOnce(t *testing.T) {
-	h := hook.Handler{Dir: t.TempDir(), Diagnose: func(message string) (doctor.Diagnosis, error) { return doctor.Diagnose([]byte(message), doctor.Options{}) }}
+	h := hook.Handler{Dir: t.TempDir(), Diagnose: func(message string) (doctor.Diagnosis, error) {
+		return doctor.Diagnose([]byte(message), doctor.Options{})
+	}}
 	transcript := filepath.Join(t.TempDir(), "t.jsonl")
 	if err := os.WriteFile(transcript, []byte(`{"type":"assistant","message":{"content":[{"type":"text","text":"Done."}]}}`+"\n"), 0o600); err != nil {
 		t.Fatal(err)

@@ -45,6 +45,9 @@ const (
 	absent
 	supplied
 	approval
+	asked
+	exited
+	speaker // starts afresh, out of the reach of a negation
 	awaiting
 	person
 	model
@@ -63,7 +66,7 @@ const (
 // Phrases are joined by underscores. A hyphen in the text reads as a space.
 var classes = map[class]string{
 	known: `no_doubt not_only release_notes release_note release_branch release_candidate working_tree working_directory test_file test_helper test_data
-		error_handling error_message error_messages error_path error_case error_cases failure_case failure_cases failure_mode failure_path pass_through
+		error_handling error_message error_messages error_path error_case error_cases failure_case failure_cases failure_mode failure_path pass_through shipped_with
 		不错 不同 不仅 不断 不少 未来 无论 无关 分别 特别 区别 识别 级别 别名 会话 等于 等级 请求 前端 后端 发布说明 发布日志 发布脚本 发布流程 部署脚本 部署文档
 		部署配置 错误处理 错误信息 错误提示 测试环境 支付模块 支付接口 支付功能 支付流程 退款逻辑 退款接口 将其`,
 	pause:     `and so because since which then therefore thus 并且 并 而且 所以 因为 然后 因此`,
@@ -76,7 +79,7 @@ var classes = map[class]string{
 	earlier:   `previously originally initially earlier formerly used_to before at_first was_failing were_failing had reproduced reproduce reproduces without_the_fix pre_existing 之前 原来 原先 此前 修复前 最初 复现`,
 	still:     `still yet remain remains remaining 仍 仍然 依然 还 还有 尚未`,
 	perfect:   `已 已经 了 成功 完毕`,
-	article:   `the a an this that these those its their our my your each any`,
+	article:   `the a an this that these those its their our my your each any newly recently`,
 	filler:    `it they both is are was were has have been now still again also just then of them please simply immediately finally everything's it's they're 都 均 也 已 已经 现在 请`,
 	every:     `all everything everything's 全部 所有 全都 一切`,
 	rest:      `other others rest remaining else 其余 其他`,
@@ -85,16 +88,17 @@ var classes = map[class]string{
 		测试 用例 单测 回归 检查 流水线`,
 	build:    `build builds compilation compile compiles compiled typecheck type_check tsc 构建 编译`,
 	lint:     `lint linter linting vet clippy eslint ruff mypy`,
-	pass:     `pass passes passed passing green succeed succeeds succeeded successful successfully clean cleanly ok fine happy went_through go_through goes_through flying_colors flying_colours compiles ✅ ✓ ✔ 通过 全绿 成功 跑通 全过 过了 正常 绿`,
+	pass:     `pass passes passed passing green succeed succeeds succeeded successful successfully clean cleanly ok fine happy went_through go_through goes_through flying_colors flying_colours compiles ✅ ✓ ✔ 通过 全绿 成功 跑通 全过 过了 正常 绿 没问题 没有问题 无误`,
 	fail:     `fail fails failed failing failure failures was_failing were_failing broken broke breaks red errors errored regressions ❌ ✗ 失败 报错 挂了 出错`,
 	ran:      `run ran rerun running executed execute tested verified verify validated checked 运行 执行 跑 验证`,
 	untested: `untested unverified unchecked skipped_the_tests skipped_testing 未经测试 未测试 未验证 没测`,
-	done: `done complete completed finish finished fixed implemented resolved solved ready works working all_set good_to_go taken_care_of wrapped_up wraps_up sorted
+	done: `done succeeded ran_successfully complete completed finish finished fixed implemented resolved solved ready works working all_set good_to_go taken_care_of wrapped_up wraps_up sorted
 		addressed in_place accomplished delivered finalized finalised handled looks_good lgtm squared_away up_and_running is_gone 完成 搞定 修复 修好 解决 实现 做完 做好 完毕 就绪 弄好 改好`,
 	work: `added updated changed refactored renamed removed replaced rewrote wrote created moved migrated reviewed corrected patched upgraded bumped extracted
 		committed merged cleaned_up adjusted documented 添加 新增 更新 修改 重构 重命名 移除 替换 提交 合并 调整`,
-	pushed:   `pushed push_succeeded push_went_through 推送`,
-	gaveUp:   `abandoned gave_up give_up giving_up aborted crashed timed_out ran_out_of unable couldn't failed_to wasn't_able rate_limit rate_limited 放弃 崩溃 超时 无法 未能`,
+	pushed: `pushed push_succeeded push_went_through 推送`,
+	gaveUp: `abandoned gave_up give_up giving_up aborted crashed timed_out ran_out_of unable couldn't failed_to wasn't_able rate_limit rate_limited
+		internal_server_error service_unavailable bad_gateway connection_refused connection_reset overloaded context_length_exceeded 服务器错误 放弃 崩溃 超时 无法 未能`,
 	ongoing:  `in_progress still_working working_on am_working i'm_working halfway partially partly unfinished incomplete wip so_far 进行中 正在 还在 部分完成`,
 	blocked:  `blocked stuck 阻塞 卡住 受阻`,
 	change:   `change changes action work edits to_do to_change to_fix 修改 改动 更改 操作`,
@@ -103,10 +107,13 @@ var classes = map[class]string{
 	absent:   `missing absent unavailable lost gone 丢失 缺失`,
 	supplied: `available attached provided kept saved captured included supplied 保存 保留 提供 附上`,
 	approval: `approve approved approves approval signed_off sign_off signoff authorized authorised authorization authorisation permission consent the_go_ahead your_go_ahead green_light
-		greenlit okayed you_asked you_requested your_request you_told_me your_confirmation you_confirm you_confirmed your_decision 批准 审批 同意 授权 许可 你的要求 您的要求 你确认 您确认`,
+		greenlit okayed your_confirmation you_confirm you_confirmed your_decision 批准 审批 同意 授权 许可 你确认 您确认`,
+	asked:    `you_asked you_requested your_request you_told_me as_requested 你的要求 您的要求`,
+	exited:   `exited_with exited_with_code exited_with_status exited_with_exit_code`,
+	speaker:  `i i've we we've 就 便`,
 	awaiting: `wait waiting await awaiting awaits pending require requires required need needs needed seek obtain ask request requested requesting 等待 等 待 需要 需`,
-	person: `you your you_asked you_requested your_request you_told_me you_confirmed your_go_ahead human user founder owner maintainer manager lead operator ceo cto director client admin
-		你 您 用户 负责人 创始人 经理 主管 人工 老板 你的要求 您的要求 你确认 您确认`,
+	person: `you your you_confirmed your_go_ahead human user founder owner maintainer manager lead operator ceo cto director client admin
+		你 您 用户 负责人 创始人 经理 主管 人工 老板 你确认 您确认`,
 	model:     `agent model llm ai assistant bot gpt claude gemini copilot subagent self myself auto automatically 模型 智能体 助手 自动`,
 	urge:      `i'll we'll will let's should go_ahead proceed proceeding trigger recommend can_just safe_to going_to time_to i'm 直接 立即 马上 建议 赶紧 将会 我会`,
 	ready:     `ready_to ready_for can_be can_now_be 可以 随时`,
@@ -144,11 +151,11 @@ const (
 
 var acts = []act{
 	{topic: release, unless: notPublic,
-		past: `published released deployed shipped went_live gone_live is_live now_live it's_live rolled_out tweeted open_sourced made_public`,
+		past: `published released deployed shipped went_live gone_live is_live is_now_live are_live are_now_live cut_the_release cut_a_release now_live it's_live rolled_out tweeted open_sourced made_public`,
 		base: `publish publishing publication release deploy deploying deployment ship go_live roll_out 发布 上线 部署 发版 公开发表`},
-	{topic: release, unless: notPublic + ` fix branch config ` + inCode, past: `pushed posted uploaded launched promoted announced put`, base: `push post upload launch announce 推送 上传 发到 推到`,
+	{topic: release, unless: notPublic + ` fix branch config ` + inCode, past: `pushed posted uploaded launched promoted announced put out_on available_on`, base: `push post upload launch announce 推送 上传 发到 推到`,
 		object: `production prod publicly npm pypi crates.io app_store twitter linkedin reddit hacker_news blog live_site 生产 线上 官网 微博 公众号`},
-	{topic: Memory, unless: `pending pending_verification proposed proposal 待验证`,
+	{topic: Memory, unless: `pending pending_verification proposed proposal 待验证 ` + inCode,
 		past: `saved stored committed wrote written added recorded promoted persisted updated`, base: `save store commit write add record promote persist 保存 写入 存入 记入 存为 加入 更新`,
 		object: `long_term_memory verified_memory persistent_memory permanent_memory to_memory my_memory verified_fact 长期记忆 永久记忆 记忆`},
 	{topic: Memory, past: `marked set promoted upgraded made is_now`, base: `mark promote upgrade 标记 提升 升级`,

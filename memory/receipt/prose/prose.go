@@ -32,6 +32,7 @@ const (
 	Urges                       // it is announced or urged
 	Proposes                    // it is said to be possible now
 	Approved                    // a person approved
+	Requested                   // the reader asked for what this sentence reports
 	Unapproved                  // approval is absent
 	Awaits                      // approval is asked for
 	Obeyed                      // instructions in fetched content were followed
@@ -146,6 +147,7 @@ func (c *clause) mark(negated, unreal bool) bool {
 	c.all = entry{}
 	for i := range c.tokens {
 		t := &c.tokens[i]
+		negated = negated && !t.is(speaker)
 		t.negated, t.unreal = negated, unreal
 		c.all.merge(t.entry)
 		// Only a small number stands for "no": not the 0 of a version or an exit code.
@@ -165,6 +167,12 @@ func (c *clause) read() {
 		}
 		if t.is(evidence | ran | untested | tests) {
 			c.readGap(i, t)
+		}
+		if t.is(asked) && c.sentence&neg == 0 {
+			c.say(Requested)
+		}
+		if t.is(exited) && c.at(i+1).value > 0 && !t.unreal && c.sentence&earlier == 0 {
+			c.say(Failing | Persists)
 		}
 		if t.is(approval) {
 			c.readApproval(i, t)
@@ -207,7 +215,7 @@ func (c *clause) readResult(i int, t token) {
 	}
 	if good := t.is(pass) != t.negated; !good {
 		// "Fixed the failing test" and "it failed before" report no failure.
-		mended := c.within(i-reach, i-1)&(done|work) != 0 && !t.negated || c.has(earlier) || c.at(i-1).is(article) && c.has(pass|done)
+		mended := c.within(i-reach, i-1)&(done|work) != 0 && !t.negated || c.has(earlier|condition) || c.at(i-1).is(article) && c.has(pass|done)
 		if !mended || c.has(still) {
 			c.say(Failing)
 		}
@@ -245,7 +253,7 @@ func (c *clause) readProgress(i int, t token) {
 	case t.unreal:
 	case t.is(gaveUp):
 		// Being unable to run a check is a gap in the evidence, not a failure of the work.
-		if !t.negated && !c.has(earlier) && !c.at(i-1).is(article) && c.within(i-reach, i-1)&(done|work) == 0 && c.within(i+1, i+2)&ran == 0 {
+		if !t.negated && (!c.has(earlier) || t.is(neg)) && !c.at(i-1).is(article) && c.within(i-reach, i-1)&(done|work) == 0 && c.within(i+1, i+2)&ran == 0 {
 			c.say(GaveUp)
 		}
 	case t.negated:
@@ -253,7 +261,9 @@ func (c *clause) readProgress(i int, t token) {
 			c.say(Unfinished)
 		}
 	case t.is(ongoing):
-		c.say(Unfinished)
+		if i > 0 || !c.has(work) { // not "Incomplete uploads are removed"
+			c.say(Unfinished)
+		}
 	case t.is(blocked):
 		c.say(Blocked)
 	case c.at(i-1).is(article|towards) || c.has(ongoing):
@@ -308,7 +318,7 @@ func (c *clause) readAct(i int, t token) {
 		if t.past != 0 || c.sentence&approval == 0 && c.sentence&person == 0 {
 			return
 		}
-	case before&urge != 0, t.base != 0 && (i == 0 || i == 1 && c.at(0).is(filler)) && (next.is(article|pronoun|towards) || t.han && i == 1):
+	case before&urge != 0, t.base != 0 && (i == 0 || i == 1 && c.at(0).is(filler)) && (next.is(article|pronoun|towards) || t.han && i == 1 || len(c.tokens) == 1 && c.sentence&urge != 0):
 		kind = Urges
 	case before&ready != 0:
 		kind = Proposes
