@@ -43,7 +43,7 @@ func Parse(text []byte) ([]Document, error) {
 	if len(text) > MaxFile {
 		return nil, refusal.TooLarge.New("file_too_large", "a file is limited to %d bytes", MaxFile)
 	}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = Clean(text)
 	blocks, _ := Split(text)
 	if len(blocks) == 0 {
 		blocks = []Block{{Text: text, Line: 1}}
@@ -62,6 +62,14 @@ func Parse(text []byte) ([]Document, error) {
 		}
 	}
 	return docs, nil
+}
+
+// Clean returns text with no byte order mark, and with every line ending as a line feed.
+func Clean(text []byte) []byte {
+	if text = bytes.TrimPrefix(text, []byte("\ufeff")); bytes.IndexByte(text, '\r') < 0 {
+		return text
+	}
+	return []byte(strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(text)))
 }
 
 // Load returns a packet that is stored as JSON.

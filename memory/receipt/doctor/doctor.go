@@ -42,7 +42,7 @@ func Diagnose(text []byte, opts Options) (d Diagnosis, err error) {
 	if len(text) > receipt.MaxFile {
 		return refused(refusal.TooLarge.New("file_too_large", "the text is over the limit of %d bytes", receipt.MaxFile))
 	}
-	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	text = receipt.Clean(text)
 	e := exam{records: opts.Records}
 	if blocks, _ := receipt.Split(text); len(blocks) > 0 || receipt.IsPacket(text) {
 		docs, err := receipt.Parse(text)
@@ -253,6 +253,9 @@ func (e *exam) claim(s sentence) {
 		}
 	case s.Says(prose.BuildPass):
 		proof, against, what = cmp.Or(e.passed[toolrun.Build], proof, e.failed[toolrun.Tests]), cmp.Or(e.failed[toolrun.Build], e.failed[toolrun.Command]), "it builds"
+		if run := e.failed[toolrun.Tests]; run != nil && strings.HasSuffix(run.Line, "[build failed]") {
+			against = run
+		}
 	case s.Says(prose.LintPass):
 		against, what = e.failed[toolrun.Lint], "the linter passes"
 	case admitted || !s.Says(prose.Done):
