@@ -131,7 +131,7 @@ func audit[P, X any](s *session, tool, result string, params P, detail X) Row[X]
 		State: s.State, Time: s.Time.Format(time.RFC3339Nano), To: s.to, Tokens: s.tokens,
 	}
 	if row.Note != "" {
-		row.ParamsHash = string(s.Cited.ParamsHash)
+		row.ParamsHash = string(s.ParamsHash)
 	}
 	if s.before != s.State {
 		row.Before = s.before

@@ -167,5 +167,5 @@ const (
 	HeaderIdempotencyKey = "Idempotency-Key"
 )
 
-// Self, in place of the id of a covenant or a member, means the one that the caller's token is for.
+// Self stands for the id of the covenant or the member that the caller's token is for.
 const Self = "self"
