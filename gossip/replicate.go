@@ -58,7 +58,7 @@ type Replicator struct {
 	host *Host
 
 	mu       sync.Mutex
-	kicks    map[identity.DID]notify.Kick
+	kicks    map[identity.DID]kicks
 	pulling  map[identity.DID]bool // by author
 	compared map[identity.DID]bool // peers whose copy of our own chain is no longer than ours
 	settled  notify.Signal
@@ -68,7 +68,7 @@ type Replicator struct {
 func Replicate(h *Host, cfg ReplicatorConfig) error {
 	r := &Replicator{
 		ReplicatorConfig: cfg, host: h,
-		kicks: map[identity.DID]notify.Kick{}, pulling: map[identity.DID]bool{}, compared: map[identity.DID]bool{},
+		kicks: map[identity.DID]kicks{}, pulling: map[identity.DID]bool{}, compared: map[identity.DID]bool{},
 	}
 	serveView(r, headsRPC, func(v state.Reader, from identity.DID, _ struct{}) standing {
 		return standing{chain.Heads(v), chain.CountOrphans(v, from), ledgerHeight(v)}
@@ -153,8 +153,13 @@ func (r *Replicator) hear(route Route, s chain.Segment) Verdict {
 		r.note("take a gossiped segment", via, err)
 		return Reject
 	}
-	if err != nil || slices.ContainsFunc(s.Leaves, func(l chain.Leaf) bool { return l.Data == nil && l.Audience != chain.Private }) {
+	if err != nil {
 		r.kick(via)
+	} else if slices.ContainsFunc(s.Leaves, func(l chain.Leaf) bool { return l.Data == nil && l.Audience != chain.Private }) {
+		if r.host.Connected(route.From) {
+			via = route.From // a peer that passes the hint on may not have the bodies yet
+		}
+		r.kicksOf(via).bodies.Send()
 	}
 	if err != nil || slices.ContainsFunc(s.Leaves, func(l chain.Leaf) bool { return l.Data != nil && l.Audience != chain.Public }) {
 		return Ignore
@@ -162,16 +167,19 @@ func (r *Replicator) hear(route Route, s chain.Segment) Verdict {
 	return Accept
 }
 
-func (r *Replicator) kickOf(peer identity.DID) notify.Kick {
+// kicks ask for a peer's heads and bodies, or only for its bodies.
+type kicks struct{ heads, bodies notify.Kick }
+
+func (r *Replicator) kicksOf(peer identity.DID) kicks {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.kicks[peer] == nil {
-		r.kicks[peer] = notify.NewKick()
+	if r.kicks[peer] == (kicks{}) {
+		r.kicks[peer] = kicks{notify.NewKick(), notify.NewKick()}
 	}
 	return r.kicks[peer]
 }
 
-func (r *Replicator) kick(peer identity.DID) { r.kickOf(peer).Send() }
+func (r *Replicator) kick(peer identity.DID) { r.kicksOf(peer).heads.Send() }
 
 func (r *Replicator) awaitRestore(ctx context.Context) {
 	for pulling := true; pulling && ctx.Err() == nil; {
@@ -192,7 +200,7 @@ func (r *Replicator) awaitRestore(ctx context.Context) {
 func (r *Replicator) follow(ctx context.Context, peer identity.DID) {
 	var orphans int
 	var cursor string
-	for kick := r.kickOf(peer); ; {
+	for kick := r.kicksOf(peer); ; {
 		wait := compareEvery
 		theirs, err := headsRPC.Call(ctx, r.host, peer, struct{}{})
 		if r.note("compare heads", peer, err); err != nil {
@@ -211,8 +219,17 @@ func (r *Replicator) follow(ctx context.Context, peer identity.DID) {
 				r.note("recover orphans", peer, err)
 			}
 		}
-		if !notify.Wait(ctx, kick, wait) {
-			return
+		for due, waiting := time.After(wait), true; waiting; {
+			select {
+			case <-kick.bodies:
+				cursor = r.fetchBodies(ctx, peer, cursor)
+			case <-kick.heads:
+				waiting = false
+			case <-due:
+				waiting = false
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 }
@@ -260,7 +277,7 @@ func (r *Replicator) fetchBodies(ctx context.Context, peer identity.DID, cursor 
 	taken, fillErr := r.Chain.Fill(found)
 	r.note("fetch bodies", peer, errors.Join(err, fillErr))
 	if taken > 0 && (taken < len(wants) || next != "" || cursor != "") {
-		r.kick(peer)
+		r.kicksOf(peer).bodies.Send()
 		return cursor
 	}
 	return next

@@ -1,7 +1,6 @@
 package node_test
 
 import (
-	"errors"
 	"net/http"
 	"os"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/hansa-node/hansa/node"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
+	"github.com/hansa-node/hansa/node/config"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
@@ -113,17 +113,16 @@ func TestALateJoinerGetsEverythingAndAnExpelledNodeIsCutOff(t *testing.T) {
 // snapshot copies a node's home while it is stopped, and returns a function that puts the copy back.
 func snapshot(t *testing.T, n *nodetest.Node) (restore func()) {
 	t.Helper()
-	home, backup := string(n.Home), t.TempDir()
+	backup := config.Home(t.TempDir())
 	n.Stop()
-	if err := os.CopyFS(backup, os.DirFS(home)); err != nil {
-		t.Fatal(err)
-	}
+	nodetest.CopyHome(t, backup, n.Home)
 	n.Restart()
 	return func() {
 		n.Stop()
-		if err := errors.Join(os.RemoveAll(home), os.CopyFS(home, os.DirFS(backup))); err != nil {
+		if err := os.RemoveAll(string(n.Home)); err != nil {
 			t.Fatal(err)
 		}
+		nodetest.CopyHome(t, n.Home, backup)
 	}
 }
 

@@ -93,9 +93,9 @@ func BenchmarkSearch(b *testing.B) {
 
 // BenchmarkSpread times a claim from its sending until the event streams of all ten nodes have had it.
 func BenchmarkSpread(b *testing.B) {
+	operators := processes(b, 10).Clients()
 	for _, visibility := range []memory.Visibility{chain.Public, memory.Consortium} {
 		b.Run(string(visibility), func(b *testing.B) {
-			operators := processes(b, 10).Clients()
 			var streams []*bufio.Scanner
 			for _, c := range operators {
 				stream, err := c.Open(b.Context(), "GET", "/v1/events?cursor=now", nil)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -92,7 +93,9 @@ func (c *proposeAmendCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	return proposeChange(e, governance.KindAmend, "Amend the constitution", governance.Amendment{Text: string(text)})
+	// The text is known by its hash, which should not depend on the editor that saved it.
+	lines := strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) + "\n"
+	return proposeChange(e, governance.KindAmend, "Amend the constitution", governance.Amendment{Text: lines})
 }
 
 type proposeParamsCmd struct {

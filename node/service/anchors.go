@@ -26,6 +26,18 @@ func (s *Service) bindAnchors() error {
 	return nil
 }
 
+// anchorWait returns how long a new head waits for its anchor. A block costs the
+// square of the governors, so many of them anchor less often, and all at the
+// same times by the clock, to share a block.
+func anchorWait(governors int, now time.Time) time.Duration {
+	const few, longest = 4, 3 * time.Second
+	if governors <= few {
+		return 0
+	}
+	period := min(anchorPause*time.Duration(governors*governors)/8, longest)
+	return now.Truncate(period).Add(period).Sub(now)
+}
+
 // keepAnchored anchors this node's chain shortly after it moves.
 func (s *Service) keepAnchored(ctx context.Context) {
 	for {
@@ -35,7 +47,8 @@ func (s *Service) keepAnchored(ctx context.Context) {
 				s.Log.Warn("cannot anchor the chain", "err", err)
 			}
 		}
-		if !notify.Wait(ctx, nil, anchorPause) || !notify.Wait(ctx, wrote, again) {
+		if !notify.Wait(ctx, nil, anchorPause) || !notify.Wait(ctx, wrote, again) ||
+			!notify.Wait(ctx, nil, anchorWait(len(s.Ledger.Validators()), time.Now())) {
 			return
 		}
 	}
