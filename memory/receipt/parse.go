@@ -166,7 +166,8 @@ func Split(text []byte) (blocks []Block, rest []byte) {
 		}
 		switch {
 		case open == "" && marks != "":
-			open, tag, margin, first, kept = marks, info, line[:strings.Index(line, marks)], number+1, len(rest)
+			margin, _, _ = strings.Cut(line, marks)
+			open, tag, first, kept = marks, info, number+1, len(rest)
 		case open != "" && info == "" && strings.HasPrefix(marks, open):
 			if finish() {
 				continue

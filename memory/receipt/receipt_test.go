@@ -97,7 +97,8 @@ func TestHostileInputIsRefusedByName(t *testing.T) {
 }
 
 func TestTheSchemasRequireWhatTheValidatorDoes(t *testing.T) {
-	envelope := strings.Replace(good[:strings.Index(good, "claims")], "receipt", "handoff", 1) +
+	head, _, _ := strings.Cut(good, "claims")
+	envelope := strings.Replace(head, "receipt", "handoff", 1) +
 		"resource_type: task\nresource_id: a\ncreated_at: 2027-01-02\nsource_fingerprint: f\ncontent_type: text/plain\n"
 	for name, packet := range map[string]string{"receipt": good, "envelope": envelope} {
 		var schema jsonschema.Schema

@@ -137,11 +137,12 @@ func (s *sacp) envelope(p *sacpCall, leaseSeconds int64) (out api.Judged, err er
 	if work.Envelope, err = s.keep(p, receipt.EnvelopeKind, false); err != nil {
 		return out, err
 	}
-	if p.Method == receipt.MethodPropose {
+	switch {
+	case p.Method == receipt.MethodPropose:
 		out, err = judgedAs(submit(s.Service, p.Call, handoff.Offer, handoff.Offering{Work: work, To: to}))
-	} else if p.Lease < 0 {
+	case p.Lease < 0:
 		out.Verdict = receipt.VerdictOf(receipt.LeaseExpired)
-	} else {
+	default:
 		out, err = judgedAs(submit(s.Service, p.Call, handoff.Claim, handoff.Claiming{
 			Work: work, Attempt: p.AttemptID, Alias: handoff.Digest(p.AgentID), Retry: p.Method == receipt.MethodRetry,
 			LeaseSeconds: cmp.Or(leaseSeconds, int64(min(p.Lease+time.Second-1, handoff.MaxLease*time.Second)/time.Second)),

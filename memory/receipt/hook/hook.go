@@ -142,9 +142,11 @@ func (e event) claudeMessage() (string, error) {
 		}
 		if json.Unmarshal(line, &entry) != nil {
 			continue
-		} else if entry.Type == "user" {
+		}
+		if entry.Type == "user" {
 			break // what lies before is another turn's
-		} else if entry.Type == "assistant" && json.Unmarshal(entry.Message.Content, &parts) == nil {
+		}
+		if entry.Type == "assistant" && json.Unmarshal(entry.Message.Content, &parts) == nil {
 			var text strings.Builder
 			for _, part := range parts {
 				text.WriteString(part.Text + "\n")
