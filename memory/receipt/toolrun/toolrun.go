@@ -88,7 +88,9 @@ func (r *Run) Read(line string) bool {
 // End settles the result once every line has been read.
 func (r *Run) End() {
 	named := subjectOf(r.Command)
-	switch {
+	switch program, _, _ := strings.Cut(r.Command, " "); {
+	case r.Result == Passed && (program == "echo" || program == "printf") && !strings.ContainsAny(r.Command, "&;|"):
+		*r = Run{Command: r.Command} // it printed what it was told to
 	case r.Result == Unknown && r.trouble != "":
 		r.Result, r.Line = Failed, r.trouble
 	case r.Result == Unknown && r.Lines == 0 && (named == Build || named == Lint):
