@@ -3,6 +3,7 @@ package covenant_test
 import (
 	"fmt"
 	"log/slog"
+	"syscall"
 	"testing"
 	"time"
 
@@ -62,16 +63,25 @@ func (s *stored) contribute(count int) {
 	}))
 }
 
+// cpuTime is what the process has used, which a busy machine changes less than it does the clock.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkHistory commits contributions in blocks of 64, after so many audit rows, and then verifies the log.
 func BenchmarkHistory(b *testing.B) {
 	const inBlock = 64
 	for _, rows := range []int64{1000, 100_000, 1_000_000} {
 		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
 			s := newStored(b, rows)
+			used := cpuTime()
 			for b.Loop() {
 				s.contribute(inBlock)
 			}
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*inBlock), "µs/contribution")
+			b.ReportMetric(float64((cpuTime()-used).Microseconds())/float64(b.N*inBlock), "cpu-µs/contribution")
 			start := time.Now()
 			s.check(s.db.View(func(r state.Reader) error {
 				equal(b, "violations", len(audit.Verify(r, s.id, nil)), 0)
