@@ -19,6 +19,8 @@ const (
 	outboxSpace = "o/"
 	resendEvery = 250 * time.Millisecond
 
+	// Every so many repeats go through all peers, even if this node reaches a quorum itself.
+	relayEvery = 8
 	// Limits on operations that wait. Governance may go a little past them, and past the quota's last bytes.
 	maxPending, governanceSlots = 32 << 10, 1024
 	maxPendingBytes             = 32 << 20
@@ -216,7 +218,7 @@ func requestsOf(ops []*pending) []state.Request {
 }
 
 func (o *outbox) run(ctx context.Context) {
-	for sent := time.Now(); ; {
+	for sent, repeats := time.Now(), 0; ; {
 		f, fresh, err := o.next()
 		if err != nil {
 			o.cfg.Fail(err)
@@ -224,11 +226,16 @@ func (o *outbox) run(ctx context.Context) {
 		}
 		pause := time.Hour
 		if f != nil && (fresh || time.Since(sent) >= resendEvery) {
+			if repeats++; fresh {
+				repeats = 0
+			}
+			// A relay costs a message for each pair of nodes, which would slow a slow block further.
 			to := o.Validators()
-			if !fresh {
+			relay := repeats > 0 && (repeats%relayEvery == 0 || !o.Quorate())
+			if relay {
 				to = o.cfg.Host.Peers()
 			}
-			o.pool.send(to, offer{Batch: f.batch.Raw, Relay: !fresh})
+			o.pool.send(to, offer{Batch: f.batch.Raw, Relay: relay})
 			_ = o.pool.add(f.batch) // if it is refused, a commit will say so or the quota will refill
 			sent = time.Now()
 		}
