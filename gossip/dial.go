@@ -132,11 +132,12 @@ func (h *Host) greet(ctx context.Context, did identity.DID) {
 		theirs, err := greetRPC.Call(callCtx, h, did, h.allHeard())
 		late := errors.Is(callCtx.Err(), context.DeadlineExceeded)
 		cancel()
-		if err == nil {
+		switch {
+		case err == nil:
 			err = h.hear(theirs)
-		} else if late {
+		case late:
 			h.Disconnect(did)
-		} else {
+		default:
 			h.reconcile(ctx, h.roster.Load().ids[did]) // its ledger may no longer admit this key
 			pause = greetEvery / 8
 		}

@@ -38,7 +38,7 @@ func (n *Node) identify(ctx context.Context, parts *service.Parts, opts Options)
 	if parts.OperatorToken, err = parts.Home.OperatorToken(); err != nil {
 		return err
 	}
-	if err := parts.Settings.Declared.Check(parts.Secrets); err != nil {
+	if err := parts.Settings.Check(parts.Secrets); err != nil {
 		return err
 	}
 	parts.Genesis, err = os.ReadFile(parts.Home.Path(config.GenesisFile))

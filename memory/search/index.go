@@ -86,9 +86,10 @@ func (x *Index) load() error {
 			}
 			runs, upTo, x.lastID = append(runs, r), m.UpTo, max(x.lastID, m.ID)
 		}
+		runs = append(runs, newRun(upTo))
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		x.runs = append(runs, newRun(upTo))
+		x.runs = runs
 		x.upTo.Store(upTo)
 		return nil
 	})
