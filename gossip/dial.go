@@ -63,7 +63,7 @@ func (h *Host) startAddressBook() error {
 		}
 		return nil
 	})
-	err = errors.Join(err, h.fit(h.announce))
+	err = errors.Join(err, h.fit(h.announce), h.fit(serveRelay))
 	if err != nil {
 		return err
 	}
@@ -71,6 +71,7 @@ func (h *Host) startAddressBook() error {
 		return h.allHeard(), h.hear(theirs)
 	})
 	h.Go(func(ctx context.Context) { h.EachPeer(ctx, h.greet) })
+	h.Go(func(ctx context.Context) { h.EachPeer(ctx, h.reserve) })
 	h.Go(h.dialLoop)
 	return nil
 }
@@ -168,7 +169,8 @@ func (h *Host) redial(ctx context.Context, did identity.DID) {
 	for pause := firstRedial; ; {
 		changed := h.Changed.Next()
 		id, admitted := h.roster.Load().ids[did]
-		if !admitted || h.Connected(did) {
+		if !admitted || h.direct(id) {
+			h.leaveRelay(id)
 			pause = firstRedial
 			select {
 			case <-changed:
@@ -181,6 +183,9 @@ func (h *Host) redial(ctx context.Context, did identity.DID) {
 		if err := h.wire.Load().Connect(dialCtx, peer.AddrInfo{ID: id, Addrs: parseAddrs(h.AddrsOf(did))}); err != nil {
 			h.cfg.Log.Debug("dial failed", "peer", did, "err", err)
 			h.followKeyChange(ctx, did, err)
+			if !h.Connected(did) && (pause >= lastRedial/2 || dialCtx.Err() != nil) {
+				h.cfg.Log.Debug("dialled through members", "peer", did, "err", h.dialThrough(ctx, id))
+			}
 		}
 		cancel()
 		if !notify.Wait(ctx, nil, firstRedial) || !notify.Wait(ctx, changed, pause) {

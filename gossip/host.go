@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -51,7 +52,9 @@ type Config struct {
 	Self       identity.DID
 	Secrets    identity.Secrets
 	Listen     string
-	Log        *slog.Logger
+	// Advertise, if set, is where peers are told to dial.
+	Advertise []string
+	Log       *slog.Logger
 }
 
 // Host is a node's place on the network. Peers are known by DID.
@@ -106,7 +109,7 @@ func New(cfg Config) (*Host, error) {
 	return h, nil
 }
 
-// newLibp2p makes a host with TCP only, and no discovery, relay or port mapping.
+// newLibp2p makes a host with TCP only, and no discovery or port mapping.
 func newLibp2p(key identity.PrivateKey, more ...libp2p.Option) (host.Host, error) {
 	private, err := crypto.UnmarshalEd25519PrivateKey(key)
 	if err != nil {
@@ -115,7 +118,7 @@ func newLibp2p(key identity.PrivateKey, more ...libp2p.Option) (host.Host, error
 	return libp2p.New(append(more,
 		libp2p.Identity(private), libp2p.NoListenAddrs, libp2p.UserAgent("hansa"),
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()), libp2p.Security(noise.ID, noise.New),
-		libp2p.DisableRelay(), libp2p.DisableMetrics(), libp2p.DisableIdentifyAddressDiscovery(), libp2p.Ping(false),
+		libp2p.EnableRelay(), libp2p.DisableMetrics(), libp2p.DisableIdentifyAddressDiscovery(), libp2p.Ping(false),
 	)...)
 }
 
@@ -178,7 +181,11 @@ func (h *Host) ListenAddr() string { return h.wire.Load().listen.String() }
 
 // Addrs returns the addresses at which peers can try to reach this node.
 func (h *Host) Addrs() (addrs []string) {
+	if told := h.cfg.Advertise; len(told) > 0 {
+		return told[:min(len(told), maxAddrs)]
+	}
 	all, _ := h.wire.Load().Network().InterfaceListenAddresses()
+	all = slices.DeleteFunc(all, isRelayed)
 	for _, addr := range all[:min(len(all), maxAddrs)] {
 		addrs = append(addrs, addr.String())
 	}

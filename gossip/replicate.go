@@ -11,6 +11,7 @@ import (
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/heads"
 	"github.com/hansa-node/hansa/ledger/notify"
+	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
@@ -48,6 +49,8 @@ type ReplicatorConfig struct {
 	Hints *Hints
 	// Restarted makes the node pull its own chain back before it writes, in case it was restored from a backup.
 	Restarted bool
+	// Level reports whether the ledger has caught up, and so knows every member.
+	Level func() bool
 	// Accuse reports a fork to the ledger. It must not block.
 	Accuse func(heads.Accusation)
 }
@@ -90,9 +93,19 @@ func Replicate(h *Host, cfg ReplicatorConfig) error {
 		})
 	}
 	if cfg.Restarted {
-		release := r.Chain.Hold()
+		restored, err := h.cfg.DB.Restored()
+		if err != nil {
+			return err
+		}
+		hold, await := r.Chain.Hold, r.awaitRestore
+		if restored {
+			hold, await = func() func() { return r.Chain.Bar(ErrRestoring) }, r.awaitEveryMember
+		}
+		release := hold()
 		h.Go(func(ctx context.Context) {
-			r.awaitRestore(ctx)
+			if await(ctx); ctx.Err() != nil && restored {
+				return
+			}
 			release()
 			r.note("append orphans", h.Self(), r.Chain.Readopt(ctx))
 		})
@@ -196,6 +209,24 @@ func (r *Replicator) awaitRestore(ctx context.Context) {
 	}
 }
 
+// ErrRestoring is the answer of a node from a backup that may yet learn of things it has signed.
+var ErrRestoring = refusal.Unavailable.New("restoring", "this node was restored from a backup, and signs nothing until every member has shown it what it signed since; `hansa doctor` names those that are away").After(1)
+
+func (r *Replicator) awaitEveryMember(ctx context.Context) {
+	for notify.Wait(ctx, nil, compareEvery/20) {
+		heard := r.Level()
+		r.mu.Lock()
+		for did := range r.host.roster.Load().ids {
+			heard = heard && r.compared[did]
+		}
+		r.mu.Unlock()
+		if heard {
+			r.note("end the restore", r.host.Self(), r.host.cfg.DB.SetRestored(false))
+			return
+		}
+	}
+}
+
 // follow compares with one peer on connecting, at intervals, and when a hint shows a gap.
 func (r *Replicator) follow(ctx context.Context, peer identity.DID) {
 	var orphans int
@@ -251,7 +282,9 @@ func (r *Replicator) level(ctx context.Context, peer identity.DID, theirs []chai
 			settled = settled && head.Author != r.host.Self()
 			continue
 		}
-		r.note("pull the chain of "+string(head.Author), peer, r.repair(ctx, peer, head))
+		err := r.repair(ctx, peer, head)
+		r.note("pull the chain of "+string(head.Author), peer, err)
+		settled = settled && (err == nil || head.Author != r.host.Self())
 		r.mu.Lock()
 		delete(r.pulling, head.Author)
 		r.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/libp2p/go-libp2p"
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
@@ -39,7 +40,7 @@ func (h *Host) connectWire(listen ma.Multiaddr) error {
 		w.cancel()
 		return errors.Join(fmt.Errorf("%w on %s: %w", ErrListen, listen, err), w.Close())
 	}
-	w.listen = w.Network().ListenAddresses()[0]
+	w.listen = slices.DeleteFunc(w.Network().ListenAddresses(), isRelayed)[0]
 	h.wire.Store(w)
 	w.Network().Notify(&network.NotifyBundle{
 		ConnectedF:    func(_ network.Network, c network.Conn) { h.connected(c) },

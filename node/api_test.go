@@ -94,7 +94,7 @@ func TestTokensAreHashedAndRevocationLasts(t *testing.T) {
 	n.Stop()
 	if err := filepath.WalkDir(string(n.Home), func(path string, d fs.DirEntry, err error) error {
 		data, _ := os.ReadFile(path)
-		if bytes.Contains(data, []byte(kept.Token)) || d.Name() != config.TokenFile && bytes.Contains(data, []byte(n.OperatorToken)) {
+		if bytes.Contains(data, []byte(kept.Token)) || d.Name() != config.TokenFile && bytes.Contains(data, []byte(n.Token)) {
 			t.Errorf("%s holds a token", path)
 		}
 		if info, _ := d.Info(); filepath.Dir(path) == string(n.Home) && info.Mode().Perm()&0o077 != 0 {

@@ -35,7 +35,7 @@ func (n *Node) identify(ctx context.Context, parts *service.Parts, opts Options)
 		return err
 	}
 	parts.Secrets = parts.Secrets.Live(func(s identity.Secrets) error { return config.WriteJSON(opts.Home, config.KeysFile, s) })
-	if parts.OperatorToken, err = parts.Home.OperatorToken(); err != nil {
+	if parts.OperatorHash, err = parts.Home.OperatorHash(); err != nil {
 		return err
 	}
 	if err := parts.Settings.Check(parts.Secrets); err != nil {

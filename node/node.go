@@ -7,12 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
-	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/hansa-node/hansa/gossip"
 	"github.com/hansa-node/hansa/governance"
@@ -36,6 +32,8 @@ type Options struct {
 	Credits *int64
 	// Recover, with a contact as Invite, makes the first run take over a member whose keys are lost.
 	Recover *Recovery
+	// WithoutPeers lets a restored node sign before it has heard from every member.
+	WithoutPeers bool
 	// Keys encrypt personal data at rest. Nil means the local keyring.
 	Keys keyring.KeyProvider
 	Log  *slog.Logger
@@ -84,13 +82,22 @@ func Start(ctx context.Context, opts Options) (_ *Node, err error) {
 		return nil, err
 	}
 	n.onClose(func() error { _ = listener.Close(); return nil }) // the server closes it, if it got that far
+	secure, err := n.listenTLS(&parts.Settings, parts.Log)
+	if err != nil {
+		return nil, err
+	}
+	if opts.WithoutPeers {
+		if err := parts.DB.SetRestored(false); err != nil {
+			return nil, err
+		}
+	}
 	if err := n.identify(ctx, &parts, opts); err != nil {
 		return nil, err
 	}
 	if err := n.assemble(parts); err != nil {
 		return nil, err
 	}
-	return n, n.serve(listener)
+	return n, n.serve(listener, secure)
 }
 
 func (n *Node) onClose(step func() error) { n.teardown = append(n.teardown, step) }
@@ -108,24 +115,10 @@ func (n *Node) Failed() <-chan error { return n.failed }
 // Close stops the node. Everything that it acknowledged is on disk already.
 func (n *Node) Close() error { return n.stop() }
 
-func listenAPI(settings *config.Settings) (net.Listener, error) {
-	listener, err := net.Listen("tcp", cmp.Or(settings.API, config.DefaultAPI))
-	if err != nil && settings.API == "" {
-		listener, err = net.Listen("tcp", "127.0.0.1:0")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot serve the API: %w; choose another address with --api", err)
-	}
-	host, _, _ := net.SplitHostPort(cmp.Or(settings.API, config.DefaultAPI))
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	settings.API = net.JoinHostPort(host, port)
-	return listener, nil
-}
-
 func listenPeers(parts *service.Parts) (err error) {
 	cfg := gossip.Config{
 		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Secrets: parts.Secrets,
-		Listen: cmp.Or(parts.Settings.Listen, config.DefaultListen), Log: parts.Log,
+		Listen: cmp.Or(parts.Settings.Listen, config.DefaultListen), Advertise: parts.Settings.Advertise, Log: parts.Log,
 	}
 	if parts.Host, err = gossip.New(cfg); errors.Is(err, gossip.ErrListen) && parts.Settings.Listen == "" {
 		cfg.Listen = "/ip4/127.0.0.1/tcp/0"
@@ -168,7 +161,7 @@ func (n *Node) assemble(parts service.Parts) error {
 	if err := errors.Join(config.WriteJSON(parts.Home, config.SettingsFile, parts.Settings), n.OpenGate()); err != nil {
 		return err
 	}
-	if err := gossip.Replicate(parts.Host, gossip.ReplicatorConfig{Chain: parts.Chain, Hints: parts.Hints, Restarted: !n.First, Accuse: n.Accuse}); err != nil {
+	if err := gossip.Replicate(parts.Host, gossip.ReplicatorConfig{Chain: parts.Chain, Hints: parts.Hints, Restarted: !n.First, Level: parts.Ledger.Level, Accuse: n.Accuse}); err != nil {
 		return err
 	}
 	parts.Ledger.Start()
@@ -182,35 +175,4 @@ func (n *Node) assemble(parts service.Parts) error {
 		return nil
 	})
 	return nil
-}
-
-func (n *Node) serve(listener net.Listener) error {
-	// Ending the requests' context answers those that wait for a commit as pending, and ends streams.
-	ctx, cancel := context.WithCancel(context.Background())
-	server := &http.Server{
-		Handler: n.Server, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelWarn), BaseContext: func(net.Listener) context.Context { return ctx },
-	}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			n.fail(err)
-		}
-	}()
-	n.onClose(func() error {
-		_ = os.Remove(n.Home.Path(config.URLFile)) // a stale one only makes a less clear error
-		cancel()
-		grace, done := context.WithTimeout(context.Background(), time.Second)
-		defer done()
-		if server.Shutdown(grace) != nil {
-			return server.Close()
-		}
-		return nil
-	})
-	addr, _ := listener.Addr().(*net.TCPAddr)
-	local := *addr
-	if local.IP.IsUnspecified() {
-		local.IP = net.IPv4(127, 0, 0, 1)
-	}
-	n.URL = "http://" + local.String()
-	return n.Home.Write(config.URLFile, []byte(n.URL+"\n"))
 }

@@ -30,6 +30,8 @@ type env struct {
 	stdout, stderr io.Writer
 	// seat has the covenant credentials to send, if any.
 	seat seatFlags
+	// unlocked is the operator's token, once its passphrase has been given.
+	unlocked string
 }
 
 func (e *env) home() config.Home { return config.Home(e.Home) }
@@ -56,9 +58,15 @@ func (e *env) client() (*client.Client, error) {
 	case e.URL != "":
 		err = errors.New("--url needs a token of that node in HANSA_TOKEN")
 	default:
-		token, err = e.home().ReadLine(config.TokenFile)
+		token, err = e.operatorToken(passphrase{})
 	}
 	return e.seat.apply(client.New(url, token)), err
+}
+
+// anonymous speaks with no token.
+func (e *env) anonymous() (*client.Client, error) {
+	url, err := e.apiURL()
+	return client.New(url, ""), err
 }
 
 // call performs an action on the node.

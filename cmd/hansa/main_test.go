@@ -102,7 +102,11 @@ func processes(t testing.TB, nodes int) *devnet.Net {
 // daemon runs a command that stays up, from when it first prints until stop is called or the test ends.
 func daemon(t *testing.T, args ...string) (stop func()) {
 	t.Helper()
-	cmd := exec.Command(binary(t), args...)
+	return stay(t, exec.Command(binary(t), args...))
+}
+
+func stay(t *testing.T, cmd *exec.Cmd) (stop func()) {
+	t.Helper()
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
 	if err := errors.Join(err, cmd.Start()); err != nil {
@@ -110,7 +114,7 @@ func daemon(t *testing.T, args ...string) (stop func()) {
 	}
 	stop = sync.OnceFunc(func() {
 		if err := errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait()); err != nil {
-			t.Errorf("hansa %v did not stop cleanly: %v", args, err)
+			t.Errorf("%v did not stop cleanly: %v", cmd.Args, err)
 		}
 	})
 	t.Cleanup(stop)

@@ -259,7 +259,7 @@ func TestMCPListsWhatATokenMayUse(t *testing.T) {
 	for _, c := range []struct{ home, env, has, lacks, answer string }{
 		{t.TempDir(), "HANSA_TOKEN=" + agent, "propose_passage", "add_agent", "unreachable"},
 		{home, "HANSA_TOKEN=" + agent, "get_status", "add_agent", "federation"},
-		{home, "HANSA_TOKEN=" + n.OperatorToken, "add_agent", "", "federation"},
+		{home, "HANSA_TOKEN=" + n.Token, "add_agent", "", "federation"},
 		{home, "HANSA_TOKEN=", "get_agent_access_status", "get_status", "unauthorized"},
 		{home, "ACP_OWNER_TOKEN=" + v.Covenant.OwnerToken, "approve_draft", "propose_passage", "unauthorized"},
 	} {

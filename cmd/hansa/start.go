@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
+
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/node"
@@ -26,6 +28,8 @@ type startCmd struct {
 	Admission       string        `default:"invite" enum:"invite,open" help:"When founding: invite, or open to let anyone join as an observer."`
 	Recover         string        `placeholder:"FILE" and:"recovery" help:"Take over the member --did in a new home, by its recovery key. Give a contact as --invite."`
 	DID             string        `name:"did" placeholder:"DID" and:"recovery" help:"The member to recover."`
+	WithoutPeers    bool          `help:"After a restore: sign again though some members are gone for good."`
+	LogFormat       string        `env:"HANSA_LOG_FORMAT" default:"text" enum:"text,json" help:"text or json."`
 	LogLevel        slog.Level    `env:"HANSA_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 }
 
@@ -47,8 +51,7 @@ func (c *startCmd) Run(e *env) error {
 	node.TuneRuntime(e)
 	n, err := node.Start(e, node.Options{
 		Home: e.home(), Invite: c.Invite, Params: params, Credits: &c.Credits, Recover: recovery,
-		Settings: c.Settings,
-		Log:      slog.New(slog.NewTextHandler(e.stderr, &slog.HandlerOptions{Level: c.LogLevel})),
+		Settings: c.Settings, WithoutPeers: c.WithoutPeers, Log: c.logger(e),
 	})
 	if err != nil {
 		return err
@@ -57,7 +60,12 @@ func (c *startCmd) Run(e *env) error {
 		p.row("Node", s.DID)
 		p.row("Federation", s.Federation)
 		p.row("API", s.API)
-		p.row("Token", e.home().Path(config.TokenFile))
+		if n.Settings.TLSAPI != "" {
+			p.row("TLS", n.Settings.TLSAPI)
+		}
+		if e.home().Has(config.TokenFile) {
+			p.row("Token", e.home().Path(config.TokenFile))
+		}
 		p.row("Peers", s.Listen)
 		switch {
 		case n.First && c.Invite != "":
@@ -70,6 +78,7 @@ func (c *startCmd) Run(e *env) error {
 		}
 	})
 	if err == nil {
+		_, _ = systemd.SdNotify(true, systemd.SdNotifyReady) // if it fails, systemd gives up waiting and says so
 		select {
 		case <-e.Done():
 		case cause := <-n.Failed():
@@ -77,6 +86,14 @@ func (c *startCmd) Run(e *env) error {
 		}
 	}
 	return errors.Join(err, n.Close())
+}
+
+func (c *startCmd) logger(e *env) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(e.stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(e.stderr, options))
 }
 
 func (c *startCmd) recovery() (*node.Recovery, error) {

@@ -39,6 +39,7 @@ type Chain struct {
 	kinds     map[string]AnyKind
 	policy    atomic.Pointer[Policy]
 	standing  atomic.Pointer[standing]
+	barred    atomic.Pointer[error]
 	onSegment atomic.Pointer[func(Segment)]
 
 	queue      chan *request
@@ -82,6 +83,12 @@ func (c *Chain) OnSegment(f func(Segment)) { c.onSegment.Store(&f) }
 func (c *Chain) Hold() (release func()) {
 	c.hold.Lock()
 	return sync.OnceFunc(c.hold.Unlock)
+}
+
+// Bar refuses new records with an error, until lift is called.
+func (c *Chain) Bar(why error) (lift func()) {
+	c.barred.Store(&why)
+	return func() { c.barred.Store(nil) }
 }
 
 func (c *Chain) kindNamed(name string) AnyKind {

@@ -47,6 +47,9 @@ func (c *Chain) AppendOnce(ctx context.Context, once Once, drafts []*Draft) erro
 }
 
 func (c *Chain) append(ctx context.Context, drafts []*Draft, again bool, once Once) error {
+	if why := c.barred.Load(); why != nil && len(drafts) > 0 {
+		return *why
+	}
 	for part := 0; len(drafts) > 0; part++ {
 		req := &request{again: again, once: once.Part(part), rest: drafts, done: make(chan error, 1)}
 		n := 0

@@ -44,6 +44,7 @@ func (e *Engine) serveBlocks() {
 	heightRPC.Serve(e.cfg.Host, func(context.Context, identity.DID, struct{}) (int64, error) {
 		return e.view.Load().LastBlockHeight, nil
 	})
+	recallRPC.Serve(e.cfg.Host, e.serveRecall)
 	e.cfg.Host.Handle(blocksProtocol, func(ctx context.Context, _ identity.DID, s *gossip.Stream) error {
 		return e.sendBlocks(ctx, s, []identity.PublicKey{s.Remote()})
 	})
@@ -182,7 +183,13 @@ func (e *Engine) catchUp(ctx context.Context, before *view) bool {
 			level++
 		}
 	}
-	return now.signs && slices.Equal(now.signers, before.signers) && isQuorum(level, len(now.signers))
+	if !now.signs || !slices.Equal(now.signers, before.signers) || !isQuorum(level, len(now.signers)) {
+		return false
+	}
+	// Any member at all may hold a block that a restored node signed and has forgotten.
+	restored, err := e.cfg.DB.Restored()
+	return err == nil && (!restored || len(peers) == e.cfg.Host.Admitted() && !slices.Contains(heights, -1) &&
+		slices.Max(append(heights, 0)) <= now.LastBlockHeight && e.recall(ctx, now))
 }
 
 // pull applies a peer's blocks, and reports whether it got to the end of them.

@@ -31,6 +31,17 @@ const (
 	stepPrecommit
 )
 
+func stepOf(v *cmtproto.Vote) int {
+	if v.Type == cmtproto.PrecommitType {
+		return stepPrecommit
+	}
+	return stepPrevote
+}
+
+func (s signed) compare(other signed) int {
+	return cmp.Or(cmp.Compare(s.Height, other.Height), cmp.Compare(s.Round, other.Round), cmp.Compare(s.Step, other.Step))
+}
+
 var lastSigned = state.NewLocal[signed]("last-signed")
 
 var errSignedBefore = errors.New("this validator has signed something else at or after that point")
@@ -55,10 +66,7 @@ func loadSigner(key func() ed25519.PrivKey, db *store.DB) (*signer, error) {
 func (s *signer) GetPubKey() (crypto.PubKey, error) { return s.key().PubKey(), nil }
 
 func (s *signer) SignVote(chainID string, v *cmtproto.Vote) (err error) {
-	at := signed{Height: v.Height, Round: v.Round, Step: stepPrevote}
-	if v.Type == cmtproto.PrecommitType {
-		at.Step = stepPrecommit
-	}
+	at := signed{Height: v.Height, Round: v.Round, Step: stepOf(v)}
 	v.Signature, err = s.sign(at, &v.Timestamp, func() []byte { return types.VoteSignBytes(chainID, v) })
 	return err
 }
@@ -70,7 +78,7 @@ func (s *signer) SignProposal(chainID string, p *cmtproto.Proposal) (err error) 
 }
 
 func (s *signer) sign(at signed, stamp *time.Time, encode func() []byte) (_ []byte, err error) {
-	switch cmp.Or(cmp.Compare(at.Height, s.last.Height), cmp.Compare(at.Round, s.last.Round), cmp.Compare(at.Step, s.last.Step)) {
+	switch at.compare(s.last) {
 	case -1:
 		return nil, errSignedBefore
 	case 0: // a replay after a crash, which may differ only in its time
@@ -83,12 +91,19 @@ func (s *signer) sign(at signed, stamp *time.Time, encode func() []byte) (_ []by
 	if at.Signature, err = s.key().Sign(at.Bytes); err != nil {
 		return nil, err
 	}
-	if err := s.db.Update(func(w state.Writer) error {
-		lastSigned.Put(w, "", at)
-		return nil
-	}); err != nil {
+	if err := s.keep(at); err != nil {
 		return nil, err
 	}
-	s.last = at
 	return at.Signature, nil
+}
+
+func (s *signer) keep(at signed) error {
+	err := s.db.Update(func(w state.Writer) error {
+		lastSigned.Put(w, "", at)
+		return nil
+	})
+	if err == nil {
+		s.last = at
+	}
+	return err
 }

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +23,7 @@ const (
 	RecoveryFile = "recovery.key"
 	// MasterKeyFile, if it is there at first, becomes the first key of the keyring beside it.
 	MasterKeyFile = "master.key"
+	KeyringDir    = "keys"
 	GenesisFile   = "genesis.json"
 	TokenFile     = "operator.token"
 	// URLFile tells the command line where the running node's API is.
@@ -84,7 +86,7 @@ func ReadJSON[T any](h Home, name string) (v T, err error) {
 	if err != nil {
 		return v, err
 	}
-	if v, err = identity.Unmarshal[T](text); err != nil {
+	if v, err = identity.Unmarshal[T](bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
 		err = fmt.Errorf("%s: %w", h.Path(name), err)
 	}
 	return v, err
@@ -110,18 +112,4 @@ func (h Home) Secrets() (identity.Secrets, error) {
 		return secrets, err
 	}
 	return secrets, WriteJSON(h, KeysFile, secrets)
-}
-
-// OperatorToken returns the operator's token, and makes one if its file is gone.
-func (h Home) OperatorToken() (string, error) {
-	const shortest = 32
-	token, err := h.ReadLine(TokenFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		token = identity.NewToken()
-		err = h.Write(TokenFile, []byte(token+"\n"))
-	}
-	if err == nil && len(token) < shortest {
-		err = fmt.Errorf("the token in %s is under %d characters; delete the file to get a new one", h.Path(TokenFile), shortest)
-	}
-	return token, err
 }

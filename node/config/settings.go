@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/go-json-experiment/json"
@@ -22,18 +24,21 @@ type Settings struct {
 	Listen        string `json:"listen,omitzero" env:"HANSA_LISTEN" placeholder:"MULTIADDR" help:"Where to listen for peers. A new node takes /ip4/127.0.0.1/tcp/7421, or a free port; use /ip4/0.0.0.0/tcp/7421 for peers on other machines."`
 	KeyFile       string `json:"key_file,omitzero" env:"ACP_KEY_FILE" placeholder:"PATH" help:"Keep the keyring in the folder keys beside this absolute path. The default is in the home."`
 	OpenCovenants *bool  `json:"open_covenants,omitzero" env:"HANSA_OPEN_COVENANTS" help:"Let callers with no token create, read and join covenants, for clients that send none. The default is false."`
+	Reach         `embed:""`
 	Declared      `embed:""`
 }
 
 // Settings returns the kept settings, with those that are set in over in their place.
 func (h Home) Settings(over Settings) (Settings, error) {
 	kept, err := ReadJSON[Settings](h, SettingsFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if bad, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+		return kept, fmt.Errorf("%s: %q is not a setting; `hansa config check --help` lists them", h.Path(SettingsFile), bad.JSONPointer.LastToken())
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return kept, err
 	}
 	set, err := json.Marshal(over, json.OmitZeroStructFields(true))
 	if err == nil {
 		err = json.Unmarshal(set, &kept)
 	}
-	return kept, err
+	return kept, cmp.Or(err, kept.CheckAddresses())
 }

@@ -56,15 +56,7 @@ func Start(ctx context.Context, binary, dir string, n int, flags ...string) (_ *
 		}
 	}
 	for _, p := range fresh {
-		args := []string{"--api", "127.0.0.1:0", "--listen", "/ip4/127.0.0.1/tcp/0", "--operator", filepath.Base(p.Home)}
-		if p != net.Nodes[0] {
-			invite, err := client.Call(ctx, net.Nodes[0].Client(), api.CreateInvite, api.InviteTerms{})
-			if err != nil {
-				return nil, err
-			}
-			p.invite = invite.Invite
-		}
-		if err := p.Start(ctx, args...); err != nil {
+		if err := net.enter(ctx, p); err != nil {
 			return nil, err
 		}
 	}
@@ -76,6 +68,25 @@ func Start(ctx context.Context, binary, dir string, n int, flags ...string) (_ *
 		return nil, err
 	}
 	return net, config.WriteJSON(net.dir, File, net)
+}
+
+// enter starts a new node, which founds the federation if it is the first.
+func (n *Net) enter(ctx context.Context, p *Process) error {
+	if p != n.Nodes[0] {
+		invite, err := client.Call(ctx, n.Nodes[0].Client(), api.CreateInvite, api.InviteTerms{})
+		if err != nil {
+			return err
+		}
+		p.invite = invite.Invite
+	}
+	return p.Start(ctx, "--api", "127.0.0.1:0", "--listen", "/ip4/127.0.0.1/tcp/0", "--operator", filepath.Base(p.Home))
+}
+
+// Add starts one more member, which is not a governor.
+func (n *Net) Add(ctx context.Context) (*Process, error) {
+	p := &Process{Home: n.dir.Path(fmt.Sprintf("node%d", len(n.Nodes)+1)), binary: n.Nodes[0].binary, flags: n.Nodes[0].flags}
+	n.Nodes = append(n.Nodes, p)
+	return p, n.enter(ctx, p)
 }
 
 // Clients returns each node's operator.

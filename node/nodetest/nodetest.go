@@ -34,8 +34,9 @@ func Context(t testing.TB) context.Context {
 // Node is a node under test. It is stopped when the test ends.
 type Node struct {
 	*node.Node
-	// Operator speaks with the operator's token.
+	// Operator speaks with Token, the operator's.
 	Operator *client.Client
+	Token    string
 	Options  node.Options
 	t        testing.TB
 	stopped  bool
@@ -88,7 +89,8 @@ func (n *Node) start() {
 	if err != nil {
 		n.t.Fatal(err)
 	}
-	n.Node, n.stopped, n.Operator = started, false, client.New(started.URL, started.OperatorToken)
+	n.Token, _ = started.Home.ReadLine(config.TokenFile) // a locked one is not there
+	n.Node, n.stopped, n.Operator = started, false, client.New(started.URL, n.Token)
 	n.Options.Settings.API, n.Options.Settings.Listen = started.Settings.API, started.Settings.Listen
 }
 

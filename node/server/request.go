@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,6 +27,7 @@ type route struct {
 }
 
 func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	start := time.Now()
 	c := &Call{Context: r.Context(), Caller: rt.server.CallerOf(r.Header), Spec: rt.spec, Header: r.Header, Reply: w.Header(), Target: r.RequestURI}
 	out, err := rt.handler(c, func(input any) (err error) {
 		if c.Body, err = readBody(r, rt.spec.MaxBody); err != nil {
@@ -38,13 +40,19 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return setParams(c, r, input)
 	})
-	switch {
-	case err != nil:
-		rt.server.Refuse(w, rt.spec.Style, err)
-	case rt.spec.Created:
-		respond(w, http.StatusCreated, out)
-	default:
-		respond(w, http.StatusOK, out)
+	status := http.StatusOK
+	if rt.spec.Created {
+		status = http.StatusCreated
+	}
+	if err != nil {
+		f := rt.server.Explain(rt.spec.Style, err)
+		status = f.Status
+		f.write(w)
+	} else {
+		respond(w, status, out)
+	}
+	if rt.server.Observe != nil {
+		rt.server.Observe(rt.spec, status, time.Since(start))
 	}
 }
 

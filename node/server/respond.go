@@ -84,7 +84,10 @@ func (s *Server) Explain(style api.Style, err error) Failure {
 
 // Refuse answers a request with an error.
 func (s *Server) Refuse(w http.ResponseWriter, style api.Style, err error) {
-	f := s.Explain(style, err)
+	s.Explain(style, err).write(w)
+}
+
+func (f Failure) write(w http.ResponseWriter) {
 	if f.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.FormatInt(f.RetryAfter, 10))
 	}

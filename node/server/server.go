@@ -10,7 +10,9 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/store"
@@ -43,6 +45,11 @@ type Call struct {
 type Server struct {
 	// IsGuest reports whether a call with no bearer token may use the actions for [api.Guest].
 	IsGuest func(*Call) bool
+
+	// Names are the host names that it answers to without TLS, besides localhost.
+	Names []string
+	// Observe, if set, is told of each action that was answered on its HTTP route.
+	Observe func(spec *api.Spec, status int, took time.Duration)
 
 	authenticate func(token string) Caller
 	log          *slog.Logger
@@ -138,7 +145,7 @@ func (s *Server) CallerOf(h http.Header) Caller {
 
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := checkOrigin(r); err != nil {
+	if err := s.checkOrigin(r); err != nil {
 		s.Refuse(w, api.V1, err)
 		return
 	}
@@ -146,13 +153,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // checkOrigin keeps web pages out: those of another origin, and those whose own name was pointed at this machine.
-func checkOrigin(r *http.Request) error {
+// Over TLS, the browser has checked the name against the certificate.
+func (s *Server) checkOrigin(r *http.Request) error {
 	host := r.Host
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name
 	}
-	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err != nil && host != "localhost" {
-		return refusal.Forbidden.New("bad_host", "the API does not answer to the name %.100q; use its IP address or localhost", host)
+	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err != nil && host != "localhost" && r.TLS == nil && !slices.Contains(s.Names, host) {
+		return refusal.Forbidden.New("bad_host", "the API does not answer to the name %.100q; use its IP address or localhost, or add the name to api_names", host)
 	}
 	if origin := r.Header.Get("Origin"); origin != "" {
 		if u, err := url.Parse(origin); err != nil || u.Host != r.Host {

@@ -47,7 +47,7 @@ func (s *Service) bindAgents() error {
 	server.Bind(s.Server, api.AddAgent, s.addAgent)
 	server.Bind(s.Server, api.ListAgents, s.listAgents)
 	server.Bind(s.Server, api.RevokeAgent, s.revokeAgent)
-	s.agents.callers = map[identity.ID]server.Caller{identity.TokenHash(s.OperatorToken): {Operator: true}}
+	s.agents.callers = map[identity.ID]server.Caller{s.OperatorHash: {Operator: true}}
 	return s.DB.View(func(r state.Reader) error {
 		for name, row := range agentRows.All(r, "") {
 			s.agents.set(name, row)

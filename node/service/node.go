@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/hansa-node/hansa/gossip"
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/ledger"
 	"github.com/hansa-node/hansa/ledger/refusal"
@@ -32,7 +33,12 @@ func (s *Service) bindNode() error {
 
 func (s *Service) ready(*server.Call, api.None) (api.Health, error) {
 	return read(s, func(r state.Reader) (api.Health, error) {
+		restored, err := s.DB.Restored()
 		switch me := s.self(r); {
+		case err != nil:
+			return api.Health{}, err
+		case restored:
+			return api.Health{}, gossip.ErrRestoring
 		case me.Status != "" && me.Status != governance.Active:
 			return api.Health{}, refusal.Unavailable.New("not_a_member", "this node is %s", me.Status)
 		case !s.Ledger.Quorate():

@@ -24,19 +24,19 @@ import (
 
 // Parts are the running parts of a node.
 type Parts struct {
-	Home          config.Home
-	Settings      config.Settings
-	Secrets       identity.Secrets
-	Keys          keyring.KeyProvider
-	OperatorToken string
-	Federation    identity.ID
-	Genesis       []byte
-	DB            *store.DB
-	Host          *gossip.Host
-	Hints         *gossip.Hints
-	Chain         *chain.Chain
-	Ledger        *ledger.Ledger
-	Log           *slog.Logger
+	Home         config.Home
+	Settings     config.Settings
+	Secrets      identity.Secrets
+	Keys         keyring.KeyProvider
+	OperatorHash identity.ID
+	Federation   identity.ID
+	Genesis      []byte
+	DB           *store.DB
+	Host         *gossip.Host
+	Hints        *gossip.Hints
+	Chain        *chain.Chain
+	Ledger       *ledger.Ledger
+	Log          *slog.Logger
 }
 
 // Service is a node's features.
