@@ -26,7 +26,7 @@ func TuneRuntime(ctx context.Context) {
 		for last, freedAt := uint64(0), uint64(0); notify.Wait(ctx, nil, 2*time.Second); {
 			metrics.Read(allocated)
 			if limited {
-				debug.SetMemoryLimit(max(softLimit, int64(allocated[1].Value.Uint64())*3/2))
+				debug.SetMemoryLimit(max(softLimit, int64(allocated[1].Value.Uint64())*5/4))
 			}
 			now := allocated[0].Value.Uint64()
 			if now-last < quiet && now-freedAt > worthFreeing {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -36,6 +37,7 @@ type DB struct {
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	written atomic.Bool
 
 	dirMu     sync.Mutex
 	dirSynced time.Time
@@ -130,6 +132,7 @@ func (db *DB) Update(change func(state.Writer) error) (err error) {
 	if err := txn.badger.Commit(); err != nil {
 		return state.Fault{Err: err}
 	}
+	db.written.Store(true)
 	return db.syncDir()
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	trimEvery = 250 * time.Millisecond
+	// The store is trimmed this often while it is written to, and while it is not.
+	busyTrim, idleTrim = 50 * time.Millisecond, 250 * time.Millisecond
 	// pooledBuffers is how many of its table builders' buffers Badger keeps.
 	pooledBuffers = 8
 )
@@ -20,7 +21,10 @@ const (
 // keepSmall gives back the memory that Badger would hold on to, until the store closes.
 func (db *DB) keepSmall(ctx context.Context) {
 	pool := bufferPool(db.badger)
-	for notify.Wait(ctx, nil, trimEvery) {
+	for pause := idleTrim; notify.Wait(ctx, nil, pause); {
+		if pause = idleTrim; db.written.Swap(false) {
+			pause = busyTrim
+		}
 		for range pooledBuffers {
 			pool.Get(0, "").Release()
 		}
