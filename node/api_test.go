@@ -57,8 +57,8 @@ func TestBadRequestsAreRefusedByNameAndChangeNothing(t *testing.T) {
 		{agent, "POST /v1/proposals", strings.Repeat(" ", api.DefaultMaxBody+1), "limit", 413},
 		{agent, "POST /v1/proposals", `{"kind":"coup","title":"x"}`, "kind", 400},
 		{agent, "POST /v1/proposals", `{"kind":"text","titel":"x"}`, "titel", 400},
-		{agent, "POST /v1/receipts", "a: 1\na: 2\n", "line 2", 400},
-		{agent, "POST /v1/receipts", "a: &x [1]\nb: *x\n", "alias", 400},
+		{agent, "POST /v1/receipts", "protocol: SACP/0.1\ntype: receipt\ntype: receipt\n", "line 3", 400},
+		{agent, "POST /v1/receipts", "protocol: SACP/0.1\na: &x [1]\nb: *x\n", "alias", 400},
 		{n.Operator, "POST /v1/agents", `{"name":"A B"}`, "name", 400},
 		{n.Operator, "POST /v1/agents", `{"name":"writer"}`, "exists", 409},
 	} {

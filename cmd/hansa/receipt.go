@@ -179,7 +179,7 @@ func (c *receiptShowCmd) Run(e *env) error {
 type receiptListCmd struct{ paging }
 
 func (c *receiptListCmd) Run(e *env) error {
-	return show(e, api.ListReceipts, api.Paging(c.paging), func(p *page, list api.Page[api.Receipt]) {
+	return show(e, api.ListReceipts, api.ReceiptQuery{Paging: api.Paging(c.paging)}, func(p *page, list api.Page[api.Receipt]) {
 		p.row("ID", "STATUS", "NEXT", "AUTHOR")
 		for _, r := range list.Items {
 			p.row(r.ReceiptID, r.StatusCode, r.NextOwner, r.Author)

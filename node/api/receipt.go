@@ -30,6 +30,12 @@ type Judged struct {
 	LeaseOwner identity.Actor `json:"lease_owner,omitzero"`
 }
 
+// ReceiptQuery asks for a page of receipts.
+type ReceiptQuery struct {
+	Newest bool `json:"newest,omitzero" jsonschema:"list the newest first"`
+	Paging
+}
+
 // ReceiptRef names a receipt.
 type ReceiptRef struct {
 	ID string `json:"receipt_id"`
@@ -94,7 +100,7 @@ type RunShare struct {
 var (
 	SubmitReceipt  = Declare[NewReceipt, Judged](Spec{Name: "submit_receipt", Method: "POST", Path: "/v1/receipts", MaxBody: receipt.MaxPacket, Help: "Judge a SACP packet, store it if it is well formed, and carry out its method"})
 	GetReceipt     = Declare[ReceiptRef, Receipt](Spec{Name: "get_receipt", Method: "GET", Path: "/v1/receipts/{receipt_id}", Help: "Read a receipt and its verdict"})
-	ListReceipts   = Declare[Paging, Page[Receipt]](Spec{Name: "list_receipts", Method: "GET", Path: "/v1/receipts", Help: "List receipts in this node's order of arrival"})
+	ListReceipts   = Declare[ReceiptQuery, Page[Receipt]](Spec{Name: "list_receipts", Method: "GET", Path: "/v1/receipts", Help: "List receipts in this node's order of arrival"})
 	DiagnoseReport = Declare[Report, Diagnosed](Spec{Name: "diagnose_report", Method: "POST", Path: "/v1/diagnoses", MaxBody: receipt.MaxFile, Help: "Compare a report's claims with its output and the evidence it cites, and translate it into a receipt"})
 
 	RecordRun = Declare[NewRun, RunStored](Spec{Name: "record_run", Method: "POST", Path: "/v1/runs", Created: true, MaxBody: 1 << 20, Help: "Store a command's run as evidence, with a receipt"})

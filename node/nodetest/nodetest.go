@@ -141,10 +141,16 @@ func Governors(t testing.TB, count int, options ...Option) []*Node {
 	for range count - 1 {
 		nodes = append(nodes, nodes[0].Invite(identity.Contributor, options...))
 	}
+	Seat(t, nodes...)
+	return nodes
+}
+
+// Seat makes governors of members, by the votes of those among them that already are.
+func Seat(t testing.TB, nodes ...*Node) {
+	t.Helper()
 	if err := devnet.Seat(Context(t), Operators(nodes...)...); err != nil {
 		t.Fatal(err)
 	}
-	return nodes
 }
 
 // Operators returns the nodes' operators.

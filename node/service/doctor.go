@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -27,24 +28,48 @@ const (
 
 // about is what a node tells a peer's doctor.
 type about struct {
-	Version string `cbor:"1,keyasint"`
-	UnixMS  int64  `cbor:"2,keyasint"`
-	Height  int64  `cbor:"3,keyasint"`
+	Version string     `cbor:"1,keyasint"`
+	UnixMS  int64      `cbor:"2,keyasint"`
+	Height  int64      `cbor:"3,keyasint"`
+	Links   []api.Link `cbor:"4,keyasint"`
 }
 
-var aboutRPC = gossip.RPC[struct{}, about]{Name: "about/1", MaxQuestion: 16, MaxAnswer: 256}
+var aboutRPC = gossip.RPC[struct{}, about]{Name: "about/1", MaxQuestion: 16, MaxAnswer: 256 << 10}
 
 func init() { register(feature{bind: (*Service).bindDoctor}) }
 
 func (s *Service) bindDoctor() error {
 	aboutRPC.Serve(s.Host, func(context.Context, identity.DID, struct{}) (about, error) {
-		return about{version.String(), time.Now().UnixMilli(), s.Ledger.Head().Height}, nil
+		return about{version.String(), time.Now().UnixMilli(), s.Ledger.Head().Height, s.ownLinks()}, nil
 	})
+	server.Bind(s.Server, api.ListLinks, s.links)
 	server.Bind(s.Server, api.Doctor, func(c *server.Call, _ api.None) (api.List[api.Check], error) {
 		peers, governors, err := s.survey(c)
 		return api.List[api.Check]{Items: slices.Concat(peerChecks(peers, governors, s.Ledger.Head().Height), HomeChecks(s.Home))}, err
 	})
 	return nil
+}
+
+func (s *Service) ownLinks() (links []api.Link) {
+	for _, peer := range s.Host.Peers() {
+		links = append(links, api.Link{From: s.Secrets.DID, To: peer, Relayed: s.Host.Relayed(peer)})
+	}
+	return links
+}
+
+// links takes each peer's word for its own links only, and lists each pair once.
+func (s *Service) links(c *server.Call, _ api.None) (api.List[api.Link], error) {
+	peers, _, err := s.survey(c)
+	links := s.ownLinks()
+	for _, p := range peers {
+		links = append(links, slices.DeleteFunc(p.Links, func(l api.Link) bool { return l.From != p.DID })...)
+	}
+	for i, l := range links {
+		links[i].From, links[i].To = min(l.From, l.To), max(l.From, l.To)
+	}
+	order := func(a, b api.Link) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) }
+	slices.SortStableFunc(links, order)
+	return api.List[api.Link]{Items: slices.CompactFunc(links, func(a, b api.Link) bool { return order(a, b) == 0 })}, err
 }
 
 // peerView is another member as the doctor found it.

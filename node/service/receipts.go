@@ -119,14 +119,17 @@ func (s *sacp) getReceipt(c *server.Call, ref api.ReceiptRef) (out api.Receipt, 
 	return out, err
 }
 
-func (s *sacp) listReceipts(c *server.Call, p api.Paging) (page api.Page[api.Receipt], err error) {
-	limit, position, err := pageOf(p)
+func (s *sacp) listReceipts(c *server.Call, q api.ReceiptQuery) (page api.Page[api.Receipt], err error) {
+	limit, position, err := pageOf(q.Paging)
 	if err != nil {
 		return page, err
 	}
 	err = s.viewCiting(true, func(r state.Reader) {
-		size := 0
-		for n, found := range receipt.Kind.After(r, position) {
+		size, receipts := 0, receipt.Kind.After(r, position)
+		if q.Newest {
+			receipts = receipt.Kind.Before(r, cmp.Or(position, chain.Arrivals(r)+1))
+		}
+		for n, found := range receipts {
 			if position = n; memory.Shows(found, s.actor(c)) {
 				page.Items, size = append(page.Items, s.showReceipt(c, r, found)), size+len(found.Body.Packet)
 			}

@@ -1,6 +1,9 @@
 package service
 
 import (
+	"maps"
+
+	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/config"
@@ -23,7 +26,7 @@ func (s *Service) lockToken(_ *server.Call, in api.TokenLock) (api.Health, error
 	if err := s.Home.LockToken(config.LockedToken{Format: config.LockedTokenFormat, Hash: in.Hash, Sealed: in.Sealed}); err != nil {
 		return api.Health{}, err
 	}
-	delete(s.agents.callers, s.OperatorHash)
-	s.OperatorHash, s.agents.callers[in.Hash] = in.Hash, server.Caller{Operator: true}
+	maps.DeleteFunc(s.agents.callers, func(_ identity.ID, c server.Caller) bool { return c.Operator }) // console sessions too
+	s.agents.callers[in.Hash] = server.Caller{Operator: true}
 	return api.Health{OK: true}, nil
 }
