@@ -33,10 +33,16 @@ type Net struct {
 
 // Start runs n governors from a hansa binary, with homes in dir, and returns once
 // all are ready. Homes that are there already are started again.
-func Start(ctx context.Context, binary, dir string, n int, flags ...string) (_ *Net, err error) {
+func Start(ctx context.Context, binary, dir string, n int, flags ...string) (*Net, error) {
 	if n < 1 || n > MaxNodes {
 		return nil, fmt.Errorf("a devnet has 1 to %d nodes", MaxNodes)
 	}
+	return StartOn(ctx, binary, dir, make([]*Machine, n), flags...)
+}
+
+// StartOn is Start with one governor on each machine.
+func StartOn(ctx context.Context, binary, dir string, machines []*Machine, flags ...string) (_ *Net, err error) {
+	n := len(machines)
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
@@ -49,6 +55,9 @@ func Start(ctx context.Context, binary, dir string, n int, flags ...string) (_ *
 	var fresh []*Process
 	for i := 1; i <= n || net.dir.Has(fmt.Sprintf("node%d/%s", i, config.GenesisFile)); i++ {
 		p := &Process{Home: net.dir.Path(fmt.Sprintf("node%d", i)), binary: binary, flags: flags}
+		if i <= n {
+			p.machine = machines[i-1]
+		}
 		if net.Nodes = append(net.Nodes, p); !config.Home(p.Home).Has(config.GenesisFile) {
 			fresh = append(fresh, p)
 		} else if err := p.Start(ctx); err != nil {
@@ -79,7 +88,7 @@ func (n *Net) enter(ctx context.Context, p *Process) error {
 		}
 		p.invite = invite.Invite
 	}
-	return p.Start(ctx, "--api", "127.0.0.1:0", "--listen", "/ip4/127.0.0.1/tcp/0", "--operator", filepath.Base(p.Home))
+	return p.Start(ctx, append(p.addresses(), "--operator", filepath.Base(p.Home))...)
 }
 
 // Add starts one more member, which is not a governor.

@@ -32,6 +32,7 @@ type Process struct {
 
 	binary, invite string
 	flags          []string
+	machine        *Machine
 	cmd            *exec.Cmd
 	exited         chan struct{}
 }
@@ -51,10 +52,10 @@ func (p *Process) Start(ctx context.Context, args ...string) error {
 	}
 	defer log.Close()
 	// The node says that it is up with one line of JSON.
-	cmd := exec.Command(p.binary, slices.Concat([]string{"start", "--json", "--home", p.Home}, p.flags, args)...)
+	cmd := p.machine.Command(p.binary, slices.Concat([]string{"start", "--json", "--home", p.Home}, p.flags, args)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HANSA_") })
 	cmd.Env = append(cmd.Env, "HANSA_INVITE="+p.invite) // not an argument, which other users could read
-	cmd.Stderr, cmd.SysProcAttr = log, childAttributes()
+	cmd.Stderr = log
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
@@ -87,6 +88,30 @@ func (p *Process) Start(ctx context.Context, args ...string) error {
 	status, err := client.Call(ctx, p.Client(), api.GetStatus, api.None{})
 	p.DID = status.DID
 	return err
+}
+
+// addresses returns the flags that say where a new node listens.
+func (p *Process) addresses() []string {
+	if p.machine == nil {
+		return []string{"--api", "127.0.0.1:0", "--listen", "/ip4/127.0.0.1/tcp/0"}
+	}
+	return []string{"--api", p.machine.Addr + ":7420", "--listen", "/ip4/" + p.machine.Addr + "/tcp/7421"}
+}
+
+// Twin starts a second process from a copy of the node's home, on another machine.
+func (p *Process) Twin(ctx context.Context, home string, on *Machine) (*Process, error) {
+	twin := &Process{Home: home, binary: p.binary, flags: p.flags, machine: on}
+	return twin, twin.Start(ctx, twin.addresses()...)
+}
+
+// Running reports whether the node's process is there.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return p.cmd != nil
+	}
 }
 
 // Signal sends the node a signal.
