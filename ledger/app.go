@@ -24,7 +24,8 @@ const (
 // app implements [quorum.App].
 type app struct {
 	*Ledger
-	executed    state.Outcome
+	execution   *execution
+	recent      recentRows
 	committedAt time.Time
 	// halted is set once the rules are newer than this release's.
 	halted    error
@@ -58,7 +59,7 @@ func (a *app) Propose(height int64, at time.Time) [][]byte {
 }
 
 func (a *app) Check(at time.Time, batches [][]byte) bool {
-	return a.halted == nil && a.View(func(r state.Reader) error {
+	valid := a.halted == nil && a.View(func(r state.Reader) error {
 		var senders []identity.DID
 		for _, raw := range batches {
 			b, err := a.pool.open(r, raw)
@@ -75,17 +76,19 @@ func (a *app) Check(at time.Time, batches [][]byte) bool {
 		}
 		return nil
 	}) == nil
+	if valid {
+		a.execute(a.Head().Height+1, at, batches)
+	}
+	return valid
 }
 
 func (a *app) Execute(height int64, at time.Time, batches [][]byte) (identity.ID, []state.ValidatorUpdate, error) {
-	err := a.View(func(r state.Reader) error {
-		if a.halted != nil {
-			return a.halted
-		}
-		a.executed = a.cfg.Machine.Execute(r, a.Head(), openBlock(r, height, at, batches, a.pool.open))
-		return nil
-	})
-	return a.executed.Head.Now.AppHash(), a.executed.Validators, err
+	if a.halted != nil {
+		return identity.ID{}, nil, a.halted
+	}
+	x := a.execute(height, at, batches)
+	<-x.done
+	return x.outcome.Head.Now.AppHash(), x.outcome.Validators, x.err
 }
 
 // openBlock leaves out batches that do not open. Only a faulty quorum commits one.
@@ -100,10 +103,13 @@ func openBlock(r state.Reader, height int64, at time.Time, batches [][]byte, ope
 }
 
 func (a *app) Commit() error {
-	out := a.executed
-	a.executed = state.Outcome{}
+	out := a.execution.outcome
+	a.execution = nil
 	if err := a.cfg.DB.Apply(out.Writes); err != nil {
 		return err
+	}
+	for _, w := range out.Writes {
+		a.recent.put(w.Key, w.Value)
 	}
 	if slices.ContainsFunc(out.Writes, governance.Concerns) {
 		if err := a.View(a.follow); a.halted != nil {

@@ -107,6 +107,7 @@ func (l *Ledger) Stop() {
 	l.stop()
 	l.running.Wait()
 	l.engine.Stop()
+	l.app.settle()
 }
 
 // Close closes the stored blocks.

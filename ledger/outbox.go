@@ -18,6 +18,7 @@ import (
 const (
 	outboxSpace = "o/"
 	resendEvery = 250 * time.Millisecond
+	maxGather   = 25 * time.Millisecond
 
 	// Every so many repeats go through all peers, even if this node reaches a quorum itself.
 	relayEvery = 8
@@ -41,8 +42,11 @@ type outbox struct {
 	queues  [2][]*pending
 	unsaved []*pending
 	flight  *flight
-	room    int64    // what is left of the quota
-	spent   []string // keys of saved groups that are wholly committed
+	room    int64 // what is left of the quota
+	// expected is how many operations would wait if all who were just answered came back, and took is how long theirs took.
+	expected int
+	took     time.Duration
+	spent    []string // keys of saved groups that are wholly committed
 
 	saving sync.Mutex
 	groups int64
@@ -64,6 +68,7 @@ type group struct {
 type flight struct {
 	batch *state.SignedBatch
 	ops   []*pending
+	made  time.Time
 }
 
 func newOutbox(l *Ledger) *outbox {
@@ -219,6 +224,7 @@ func requestsOf(ops []*pending) []state.Request {
 
 func (o *outbox) run(ctx context.Context) {
 	for sent, repeats := time.Now(), 0; ; {
+		o.gather(ctx)
 		f, fresh, err := o.next()
 		if err != nil {
 			o.cfg.Fail(err)
@@ -248,6 +254,25 @@ func (o *outbox) run(ctx context.Context) {
 	}
 }
 
+// gather gives callers who were just answered a moment to ask again. Otherwise they
+// would miss the next block, and all callers would settle into two groups that take turns.
+func (o *outbox) gather(ctx context.Context) {
+	o.mu.Lock()
+	expected, took := o.expected, min(o.took, 2*maxGather)
+	o.expected = 0
+	o.mu.Unlock()
+	if len(o.Validators()) < 2 {
+		return // a lone governor's blocks cost less than the wait
+	}
+	for end, last := time.Now().Add(took/2), -1; time.Now().Before(end); {
+		size := o.size()
+		if size == 0 || size >= expected || size == last || !notify.Wait(ctx, nil, max(took/8, time.Millisecond/2)) {
+			return
+		}
+		last = size
+	}
+}
+
 // next returns the batch in flight, and makes one if there is none and operations wait.
 func (o *outbox) next() (f *flight, fresh bool, err error) {
 	self, batch := o.cfg.Secrets.DID, state.Batch{}
@@ -272,7 +297,7 @@ func (o *outbox) next() (f *flight, fresh bool, err error) {
 		}
 	}
 	if len(ops) > 0 {
-		f = &flight{&state.SignedBatch{Batch: batch, Signer: key.Public()}, ops}
+		f = &flight{&state.SignedBatch{Batch: batch, Signer: key.Public()}, ops, time.Now()}
 		o.flight = f
 	}
 	o.mu.Unlock()
@@ -294,6 +319,7 @@ func (o *outbox) committed(r state.Reader, results map[identity.ID]state.Result)
 	if len(o.pending) == 0 && o.flight == nil {
 		return
 	}
+	waited := len(o.pending)
 	for id, result := range results {
 		if p := o.pending[id]; p != nil {
 			o.finish(p, result)
@@ -304,6 +330,9 @@ func (o *outbox) committed(r state.Reader, results map[identity.ID]state.Result)
 		// What is left did not fit the block, lost its place to an older batch of this node's, or needs the new key.
 		left := slices.DeleteFunc(slices.Clone(f.ops), func(p *pending) bool { return o.pending[p.ID] != p })
 		lane := o.lane(f.ops[0].request.Kind)
+		if len(left) == 0 && len(o.queues[0]) == 0 && waited <= state.MaxBatchOps {
+			o.expected, o.took = waited, time.Since(f.made)
+		}
 		o.queues[lane], o.flight = append(left, o.queues[lane]...), nil
 	}
 	o.kick.Send()
