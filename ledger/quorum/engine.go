@@ -15,7 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -213,8 +212,6 @@ func (e *Engine) Quorate() bool {
 
 func isQuorum(some, all int) bool { return 3*some > 2*all }
 
-func (e *Engine) walFile() string { return filepath.Join(e.cfg.Dir, "wal", "wal") }
-
 func (e *Engine) saved(s sm.State) {
 	governor := func(v *types.Validator) identity.DID { return e.cfg.App.Governor(identity.PublicKey(v.PubKey.Bytes())) }
 	keys := e.cfg.Secrets.ConsensusKeys()
@@ -222,6 +219,11 @@ func (e *Engine) saved(s sm.State) {
 	v := &view{State: s.Copy(), signs: i >= 0, key: ed25519.PrivKey(keys[max(i, 0)])}
 	if err := e.cfg.Secrets.Retire(func(k identity.PublicKey) bool { return holds(s.Validators, k) || holds(s.NextValidators, k) }); err != nil {
 		e.cfg.Log.Warn("cannot erase a retired consensus key; trying again after the next block", "err", err)
+	}
+	if s.LastBlockHeight%pruneEvery == 0 && e.voter.Load() != nil {
+		if err := pruneLog(e.walFile()); err != nil {
+			e.cfg.Log.Warn("cannot prune the consensus log", "err", err)
+		}
 	}
 	v.proposer = governor(v.Validators.GetProposer())
 	for _, validator := range s.Validators.Validators {

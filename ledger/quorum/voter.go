@@ -99,27 +99,6 @@ func (e *Engine) startVoting() (err error) {
 	return nil
 }
 
-// markHeight notes in the write-ahead log that a pulled block is done, or a
-// crash in the next height could not be replayed and a lock would be forgotten.
-func markHeight(file string, height int64) error {
-	wal, err := consensus.NewWAL(file)
-	if err != nil {
-		return err
-	}
-	if err := wal.Start(); err != nil {
-		return err
-	}
-	reader, found, err := wal.SearchForEndHeight(height, &consensus.WALSearchOptions{IgnoreDataCorruptionErrors: true})
-	if found {
-		err = reader.Close()
-	} else if err == nil {
-		err = wal.WriteSync(consensus.EndHeightMessage{Height: height})
-	}
-	err = errors.Join(err, wal.Stop())
-	wal.Wait()
-	return err
-}
-
 func (v *voter) stop() {
 	v.cancel()
 	for _, r := range v.reactors {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hansa-node/hansa/identity"
@@ -37,6 +38,8 @@ type covenants struct {
 	*Service
 	vault  *vault
 	tokens seatCache
+	// receiptless has the ids of covenants that need no receipts, which is fixed when they are made.
+	receiptless sync.Map
 	// Each of these is held from a check of this node's own until the ledger has answered.
 	joins, reviews, rotations keyedLock
 }

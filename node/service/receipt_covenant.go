@@ -28,9 +28,15 @@ func (s *Service) checkDraft(as seat, approval covenant.Approval) error {
 }
 
 func (s *Service) checkBacking(id string, find func(state.Reader) covenant.Passage) (refused error) {
+	if _, exempt := s.covenants.receiptless.Load(id); exempt {
+		return nil
+	}
 	terms, err := read(s, func(r state.Reader) (covenant.Covenant, error) { return covenant.Get(r, id) })
-	if err != nil || !terms.RequireReceipt {
+	if err != nil {
 		return err
+	} else if !terms.RequireReceipt {
+		s.covenants.receiptless.Store(id, true)
+		return nil
 	}
 	if err := s.viewCiting(true, func(r state.Reader) {
 		if draft := find(r); draft.Receipt != "" {
