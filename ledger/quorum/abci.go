@@ -3,6 +3,7 @@ package quorum
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	abci "github.com/cometbft/cometbft/abci/types"
 	"github.com/cometbft/cometbft/libs/log"
@@ -29,7 +30,7 @@ func (a abciApp) PrepareProposal(_ context.Context, req *abci.RequestPrepareProp
 }
 
 func (a abciApp) ProcessProposal(_ context.Context, req *abci.RequestProcessProposal) (*abci.ResponseProcessProposal, error) {
-	if a.app.Check(req.Time, req.Txs) {
+	if time.Until(req.Time) < clockTolerance && a.app.Check(req.Time, req.Txs) {
 		return &abci.ResponseProcessProposal{Status: abci.ResponseProcessProposal_ACCEPT}, nil
 	}
 	return &abci.ResponseProcessProposal{Status: abci.ResponseProcessProposal_REJECT}, nil

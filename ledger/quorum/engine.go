@@ -41,7 +41,8 @@ const (
 	// MaxBlockData is how many bytes of batches a block can hold.
 	MaxBlockData = 2 << 20
 	maxBlock     = MaxBlockData + 512<<10
-	// clockTolerance is how far ahead of this node's clock a block's time may be.
+	// clockTolerance is how far ahead of this node's clock a block's time may be for it to vote for the
+	// block. CometBFT's own check would also stop a node with a slow clock at each block that the others commit.
 	clockTolerance = time.Minute
 )
 
@@ -161,7 +162,7 @@ func Open(cfg Config) (_ *Engine, err error) {
 		return nil, err
 	}
 	e.exec = sm.NewBlockExecutor(watchedStore{e.states, e.saved}, log, e.conns.Consensus(), &mempool.NopMempool{},
-		e.evidence, e.blocks, sm.BlockExecutorWithBlockTimeTolerance(clockTolerance))
+		e.evidence, e.blocks)
 	e.saved(current)
 	return e, nil
 }
