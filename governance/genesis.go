@@ -27,7 +27,8 @@ type Genesis struct {
 	Constitution string            `json:"constitution_hash"`
 	Params       Params            `json:"params"`
 	// Credits are the opening credits, which the founder holds.
-	Credits int64 `json:"credits,omitzero"`
+	Credits     int64       `json:"credits,omitzero"`
+	Predecessor Predecessor `json:"predecessor,omitzero"`
 }
 
 // DefaultCredits are a new federation's opening credits.
@@ -51,5 +52,9 @@ func ParseGenesis(doc []byte, federation identity.ID) (Genesis, error) {
 // Found writes the state that a federation starts with.
 func (g Genesis) Found(tx *state.Tx) error {
 	charterRow.Put(tx, "", Charter{Constitution: g.Constitution, RulesVersion: 1, Params: g.Params})
+	if g.Predecessor != (Predecessor{}) {
+		predecessorRow.Put(tx, "", g.Predecessor)
+		Heir{g.Founder.DID, g.Founder.Keys.Signing}.Name(tx)
+	}
 	return enrol(tx, g.Founder, identity.ID{}, Member{Mode: identity.Governor, Scopes: DefaultScopes()})
 }

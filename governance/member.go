@@ -184,7 +184,7 @@ func putMember(tx *state.Tx, m Member) error {
 
 // enrol adds a new member with the keys that it claims.
 func enrol(tx *state.Tx, claim identity.KeyClaim, federation identity.ID, m Member) error {
-	if claim.DID != identity.NewDID(claim.Keys.Signing) {
+	if !MayJoinAs(tx, claim) {
 		return refusal.Invalid.New("bad_keys", "a new node's DID must be made from its signing key")
 	}
 	if old, known := MemberOf(tx, claim.DID); known {

@@ -58,7 +58,7 @@ func Fsck(home config.Home, progress func(done, total int64)) (checked Checked, 
 	}
 	defer func() { err = errors.Join(err, scratch.Close(), os.RemoveAll(dir)) }()
 	if err := db.CheckSums(); err != nil {
-		return checked, fmt.Errorf("the store is damaged: %w", err)
+		return checked, fmt.Errorf("%w: %w", err, store.ErrDamaged)
 	}
 	err = db.View(func(r state.Reader) (err error) {
 		if checked.Totals, err = chain.Verify(r, origin.Federation); err != nil {

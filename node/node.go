@@ -67,6 +67,9 @@ func Start(ctx context.Context, opts Options) (_ *Node, err error) {
 		}
 	}()
 	parts := service.Parts{Home: opts.Home, Keys: opts.Keys, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))}
+	if _, err := finishRepair(opts.Home); err != nil {
+		return nil, err
+	}
 	// The store's lock comes first: it keeps a second process out of the whole home.
 	if parts.DB, err = store.Open(opts.Home.Path(config.StoreDir), parts.Log); errors.Is(err, store.ErrLocked) {
 		return nil, fmt.Errorf("a node is already running in %s; give another one its own folder with --home", opts.Home)
@@ -97,7 +100,14 @@ func Start(ctx context.Context, opts Options) (_ *Node, err error) {
 	if err := n.assemble(parts); err != nil {
 		return nil, err
 	}
-	return n, n.serve(listener, secure)
+	if err := n.serve(listener, secure); err != nil {
+		return nil, err
+	}
+	// First to end, so that nothing which waits for room holds up the rest.
+	running, stop := context.WithCancel(context.Background())
+	n.onClose(func() error { stop(); return nil })
+	n.DB.KeepFloor(running)
+	return n, nil
 }
 
 func (n *Node) onClose(step func() error) { n.teardown = append(n.teardown, step) }
@@ -168,6 +178,7 @@ func (n *Node) assemble(parts service.Parts) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	background.Go(func() { n.Run(ctx) })
+	background.Go(func() { n.scrub(ctx) })
 	n.onClose(func() error {
 		cancel()
 		background.Wait()

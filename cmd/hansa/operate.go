@@ -19,6 +19,9 @@ func (statusCmd) Run(e *env) error {
 	return show(e, api.GetStatus, api.None{}, func(p *page, s api.Status) {
 		p.row("Node", s.DID)
 		p.row("Federation", s.Federation)
+		if from := s.Predecessor; !from.Federation.IsZero() {
+			p.row("Carries on from", from.Federation)
+		}
 		p.row("Mode", s.Mode)
 		p.row("Peers", s.Peers)
 		p.row("Ledger", fmt.Sprintf("height %d, %d entries, %s", s.Ledger.Height, s.Ledger.Entries, s.Ledger.AppHash))

@@ -17,7 +17,7 @@ import (
 )
 
 // Rules are this package's operations.
-var Rules = state.Rules{Transfer, Stake, Unstake}
+var Rules = state.Rules{Transfer, Stake, Unstake, Inherit}
 
 // Balance is what an account holds, or how that changed.
 type Balance struct {

@@ -18,6 +18,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 
+	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
@@ -38,9 +39,21 @@ type DB struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	written atomic.Bool
+	floor   atomic.Pointer[context.Context]
 
 	dirMu     sync.Mutex
 	dirSynced time.Time
+	marks     *os.File
+	marked    uint64
+}
+
+func settings(dir string, log *slog.Logger) badger.Options {
+	return badger.DefaultOptions(dir).WithLogger(badgerLog{log}).
+		WithSyncWrites(true).WithDetectConflicts(false).WithMetricsEnabled(false).
+		WithChecksumVerificationMode(options.OnBlockRead).WithVerifyValueChecksum(true).
+		WithMemTableSize(32 << 20).WithNumMemtables(2).WithNumCompactors(2).
+		WithValueThreshold(64 << 10).WithValueLogFileSize(64 << 20).
+		WithBlockCacheSize(16 << 20).WithIndexCacheSize(0)
 }
 
 // Open opens the store in dir, and makes it if there is none.
@@ -48,33 +61,50 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	opts := badger.DefaultOptions(dir).WithLogger(badgerLog{log}).
-		WithSyncWrites(true).WithDetectConflicts(false).WithMetricsEnabled(false).
-		WithChecksumVerificationMode(options.OnBlockRead).WithVerifyValueChecksum(true).
-		WithMemTableSize(32 << 20).WithNumMemtables(2).WithNumCompactors(2).
-		WithValueThreshold(64 << 10).WithValueLogFileSize(64 << 20).
-		WithBlockCacheSize(16 << 20).WithIndexCacheSize(0)
-	b, err := badger.Open(opts)
-	if err != nil && strings.Contains(err.Error(), "Cannot acquire directory lock") {
-		return nil, fmt.Errorf("%s: %w", dir, ErrLocked)
+	opts := settings(dir, log)
+	if err := checkTables(opts, options.OnTableRead); err != nil {
+		return nil, err
 	}
-	if err != nil && removeEmptyLogs(dir) {
-		b, err = badger.Open(opts)
-	}
+	b, err := openBadger(opts)
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", dir, err)
+		return nil, err
 	}
-	db := &DB{badger: b}
-	if db.dir, err = os.Open(dir); err != nil {
+	db := &DB{badger: b, marked: lastMark(dir)}
+	if newest := b.MaxVersion(); newest < db.marked {
+		return nil, errors.Join(fmt.Errorf("%s has lost its last %d writes: %w", dir, db.marked-newest, ErrDamaged), b.Close())
+	}
+	if db.marks, err = os.OpenFile(filepath.Join(dir, markFile), os.O_CREATE|os.O_WRONLY, 0o600); err != nil {
 		return nil, errors.Join(err, b.Close())
+	}
+	if db.dir, err = os.Open(dir); err != nil {
+		return nil, errors.Join(err, b.Close(), db.marks.Close())
 	}
 	var ctx context.Context
 	ctx, db.stop = context.WithCancel(context.Background())
 	db.running.Go(func() { db.keepSmall(ctx) })
-	if err := db.Update(checkFormat); err != nil {
+	db.running.Go(func() {
+		for notify.Wait(ctx, nil, collectEvery) {
+			db.collect(ctx)
+		}
+	})
+	if err := db.Update(db.checkFormat); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.Close())
 	}
 	return db, nil
+}
+
+func openBadger(opts badger.Options) (*badger.DB, error) {
+	b, err := badger.Open(opts)
+	if err != nil && strings.Contains(err.Error(), "Cannot acquire directory lock") {
+		return nil, fmt.Errorf("%s: %w", opts.Dir, ErrLocked)
+	}
+	if err != nil && removeEmptyLogs(opts.Dir) {
+		b, err = badger.Open(opts)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", opts.Dir, err)
+	}
+	return b, nil
 }
 
 // removeEmptyLogs clears what a crash leaves between making a log file and
@@ -93,9 +123,11 @@ func removeEmptyLogs(dir string) (worthRetry bool) {
 	return worthRetry
 }
 
-func checkFormat(w state.Writer) error {
+func (db *DB) checkFormat(w state.Writer) error {
 	format, ok := formatRow.Get(w, "")
-	if !ok {
+	if !ok && db.marked > 0 {
+		return ErrDamaged
+	} else if !ok {
 		formatRow.Put(w, "", Format)
 	} else if format != Format {
 		return fmt.Errorf("the data has format %d and this release reads format %d; run a newer release", format, Format)
@@ -107,11 +139,11 @@ func checkFormat(w state.Writer) error {
 func (db *DB) Close() error {
 	db.stop()
 	db.running.Wait()
-	return errors.Join(db.badger.Close(), db.dir.Close())
+	return errors.Join(db.badger.Close(), db.dir.Close(), db.marks.Close())
 }
 
 // Snapshot returns a view of the store as it is now. The caller must close it.
-func (db *DB) Snapshot() *Txn { return &Txn{db.badger.NewTransaction(false)} }
+func (db *DB) Snapshot() *Txn { return &Txn{badger: db.badger.NewTransaction(false)} }
 
 // View calls read with a consistent view.
 func (db *DB) View(read func(state.Reader) error) (err error) {
@@ -123,17 +155,21 @@ func (db *DB) View(read func(state.Reader) error) (err error) {
 
 // Update applies change's writes together, and returns once they are on disk.
 func (db *DB) Update(change func(state.Writer) error) (err error) {
-	txn := &Txn{db.badger.NewTransaction(true)}
+	db.awaitRoom()
+	txn := &Txn{badger: db.badger.NewTransaction(true)}
 	defer txn.Close()
 	defer Catch(&err)
 	if err := change(txn); err != nil {
 		return err
 	}
+	if txn.deleted { // compaction could drop a commit of deletions alone, and the mark would then be past the newest
+		formatRow.Put(txn, "", Format)
+	}
 	if err := txn.badger.Commit(); err != nil {
 		return state.Fault{Err: err}
 	}
 	db.written.Store(true)
-	return db.syncDir()
+	return db.syncDir(db.newest())
 }
 
 // Apply stores writes as Update does.
@@ -150,13 +186,15 @@ func (db *DB) Apply(writes []state.Write) error {
 	})
 }
 
-// syncDir makes a new write-ahead log's name durable, which Badger leaves undone.
-func (db *DB) syncDir() error {
+// syncDir makes a new write-ahead log's name durable, which Badger leaves undone, and then marks a commit.
+func (db *DB) syncDir(newest uint64) error {
 	db.dirMu.Lock()
 	defer db.dirMu.Unlock()
 	info, err := db.dir.Stat()
-	if err != nil || info.ModTime().Equal(db.dirSynced) {
+	if err != nil {
 		return err
+	} else if info.ModTime().Equal(db.dirSynced) {
+		return db.mark(newest)
 	}
 	if err := db.dir.Sync(); err != nil {
 		return err
@@ -165,11 +203,11 @@ func (db *DB) syncDir() error {
 	if time.Since(info.ModTime()) > 20*time.Millisecond {
 		db.dirSynced = info.ModTime()
 	}
-	return nil
+	return db.mark(newest)
 }
 
 // CheckSums reads every table and checks it against its checksums.
-func (db *DB) CheckSums() error { return db.badger.VerifyChecksum() }
+func (db *DB) CheckSums() error { return Tolerate(db.badger.VerifyChecksum) }
 
 // Catch turns a [state.Fault] panic into an error. Defer it.
 func Catch(err *error) {

@@ -11,7 +11,10 @@ import (
 
 // Txn is a view of the store. It implements [state.Writer] inside [DB.Update],
 // and [state.Reader] elsewhere.
-type Txn struct{ badger *badger.Txn }
+type Txn struct {
+	badger  *badger.Txn
+	deleted bool
+}
 
 // Close releases the view.
 func (t *Txn) Close() { t.badger.Discard() }
@@ -47,7 +50,10 @@ func (t *Txn) Scan(span state.Range) iter.Seq2[string, []byte] {
 func (t *Txn) Set(key string, value []byte) { must(t.badger.Set([]byte(key), value)) }
 
 // Delete implements [state.Writer].
-func (t *Txn) Delete(key string) { must(t.badger.Delete([]byte(key))) }
+func (t *Txn) Delete(key string) {
+	t.deleted = true
+	must(t.badger.Delete([]byte(key)))
+}
 
 func value(item *badger.Item) []byte {
 	raw, err := item.ValueCopy(nil)

@@ -17,12 +17,13 @@ type Health struct {
 
 // Status is how a node stands.
 type Status struct {
-	DID        identity.DID      `json:"did"`
-	Federation identity.ID       `json:"federation"`
-	Mode       identity.Mode     `json:"mode" jsonschema:"the mode in force"`
-	Membership governance.Status `json:"membership" jsonschema:"active, left, expelled or revoked"`
-	Peers      int               `json:"peers" jsonschema:"how many members are connected"`
-	Ledger     LedgerStatus      `json:"ledger"`
+	DID         identity.DID           `json:"did"`
+	Federation  identity.ID            `json:"federation"`
+	Predecessor governance.Predecessor `json:"predecessor,omitzero" jsonschema:"the federation that this one carries on from"`
+	Mode        identity.Mode          `json:"mode" jsonschema:"the mode in force"`
+	Membership  governance.Status      `json:"membership" jsonschema:"active, left, expelled or revoked"`
+	Peers       int                    `json:"peers" jsonschema:"how many members are connected"`
+	Ledger      LedgerStatus           `json:"ledger"`
 	// GossipDrops counts hints that full queues lost. Repair makes up for them.
 	GossipDrops int64 `json:"gossip_drops"`
 }

@@ -48,6 +48,8 @@ type Server struct {
 
 	// Names are the host names that it answers to without TLS, besides localhost.
 	Names []string
+	// Limit, if set, may refuse a call before its input is read. Otherwise done is called when the call ends.
+	Limit func(*Call) (done func(), err error)
 	// Observe, if set, is told of each action that was answered on its HTTP route.
 	Observe func(spec *api.Spec, status int, took time.Duration)
 
@@ -75,6 +77,13 @@ func Bind[In, Out any](s *Server, action api.Action[In, Out], handle func(*Call,
 		defer store.Catch(&err)
 		if err := s.admit(c, action.Who); err != nil {
 			return nil, err
+		}
+		if s.Limit != nil {
+			done, err := s.Limit(c)
+			if err != nil {
+				return nil, err
+			}
+			defer done()
 		}
 		var in In
 		if err := fill(&in); err != nil {

@@ -113,3 +113,11 @@ func (s *Service) listAgents(*server.Call, api.None) (api.List[api.AgentInfo], e
 		return list, nil
 	})
 }
+
+// AgentRows returns the stored agents, for another home of the same node.
+func AgentRows(r state.Reader) (rows []state.Write) {
+	for key, value := range r.Scan(state.Range{Prefix: "n/agent/"}) {
+		rows = append(rows, state.Write{Key: key, Value: value})
+	}
+	return rows
+}

@@ -175,13 +175,16 @@ func (s *Service) admit(ctx context.Context, req gossip.JoinRequest) error {
 		return refusal.Invalid.New("malformed_application", "the request to join is malformed: %.200s", err.Error())
 	}
 	hello, err := identity.VerifyHandshake(req.Handshake, a.Claim.Keys.Signing, s.Federation)
-	if err != nil || hello.NodeID != a.Claim.DID || a.Claim.DID != identity.NewDID(a.Claim.Keys.Signing) {
+	if err != nil || hello.NodeID != a.Claim.DID {
 		return refusal.Invalid.New("bad_handshake", "the handshake is not the joining node's: %v", cmp.Or(err, errors.New("node_id is another's")))
 	}
 	joined, err := read(s, func(r state.Reader) (bool, error) {
 		charter := governance.CharterOf(r)
 		if m, _ := governance.MemberOf(r, a.Claim.DID); m.Status == governance.Active && m.Keys == a.Claim.Keys {
 			return true, nil // a vote admitted it, or it stopped before it stored the answer
+		}
+		if !governance.MayJoinAs(r, a.Claim) {
+			return false, refusal.Invalid.New("bad_handshake", "the handshake is not the joining node's: node_id is another's")
 		}
 		if hello.ConstitutionHash != charter.Constitution {
 			return false, refusal.Forbidden.New("constitution_mismatch", "the constitutions differ: the federation's is %s, and this node accepts %s; "+

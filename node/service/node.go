@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/pprof"
 	"sync"
@@ -34,9 +35,9 @@ func (s *Service) bindNode() error {
 func (s *Service) ready(*server.Call, api.None) (api.Health, error) {
 	return read(s, func(r state.Reader) (api.Health, error) {
 		restored, err := s.DB.Restored()
-		switch me := s.self(r); {
-		case err != nil:
-			return api.Health{}, err
+		switch me, full := s.self(r), s.checkRoom(); {
+		case err != nil || full != nil:
+			return api.Health{}, cmp.Or(err, full)
 		case restored:
 			return api.Health{}, gossip.ErrRestoring
 		case me.Status != "" && me.Status != governance.Active:
@@ -56,7 +57,7 @@ func (s *Service) status(*server.Call, api.None) (api.Status, error) {
 		head, _ := state.HeadOf(r)
 		governors := len(governance.Governors(r))
 		return api.Status{
-			DID: s.Secrets.DID, Federation: s.Federation, Mode: me.InForce(), Membership: me.Status, Peers: len(s.Host.Peers()), GossipDrops: s.Hints.Drops(),
+			DID: s.Secrets.DID, Federation: s.Federation, Predecessor: governance.PredecessorOf(r), Mode: me.InForce(), Membership: me.Status, Peers: len(s.Host.Peers()), GossipDrops: s.Hints.Drops(),
 			Ledger: api.LedgerStatus{
 				Height: head.Height, AppHash: head.Now.AppHash(), Entries: head.Tree.Size, Pending: s.Ledger.Backlog(),
 				Governors: governors, Tolerates: governance.Tolerance(governors), Paused: governance.PauseOf(r).Paused, Quorum: s.Ledger.Quorate(),

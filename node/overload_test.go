@@ -1,0 +1,52 @@
+package node_test
+
+import (
+	"bufio"
+	"fmt"
+	"net"
+	"net/http"
+	"testing"
+
+	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/devnet"
+	"github.com/hansa-node/hansa/node/nodetest"
+)
+
+// Each caller announces a body and is slow to send it, so the node holds as many as it ever will.
+func TestAtTenTimesCapacityCallersAreToldToWaitAndVotesGetThrough(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t)
+	token := nodetest.Must(t, n.Operator, api.AddAgent, api.AgentRef{Name: "busy"}).Token
+	const capacity, body = 11, 8 << 20 // in 96 MiB
+	var held []net.Conn
+	for range 10 * capacity {
+		conn, err := net.Dial("tcp", n.Settings.API)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", api.ImportMemory.Path, token, body)
+		res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if res.StatusCode == http.StatusContinue {
+			held = append(held, conn)
+		} else if res.StatusCode != http.StatusServiceUnavailable || res.Header.Get("Retry-After") == "" {
+			t.Fatalf("got %s with %v", res.Status, res.Header)
+		}
+		_ = res.Body.Close()
+	}
+	if len(held) != capacity {
+		t.Errorf("the node took on %d bodies of %d bytes", len(held), body)
+	}
+	nodetest.Must(t, n.Operator, api.Ready, api.None{})
+	if _, err := devnet.Pass(nodetest.Context(t), governance.Motion{Kind: governance.KindText, Title: "Under load"}, n.Operator); err != nil {
+		t.Error(err)
+	}
+	for _, conn := range held {
+		_ = conn.Close()
+	}
+	nodetest.Await(t, n.Operator.As(token), api.GetStatus, api.None{}, nil)
+}
