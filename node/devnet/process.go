@@ -52,7 +52,7 @@ func (p *Process) Start(ctx context.Context, args ...string) error {
 	}
 	defer log.Close()
 	// The node says that it is up with one line of JSON.
-	cmd := p.machine.Command(p.binary, slices.Concat([]string{"start", "--json", "--home", p.Home}, p.flags, args)...)
+	cmd := p.Command(slices.Concat([]string{"start", "--json", "--home", p.Home}, p.flags, args)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HANSA_") })
 	cmd.Env = append(cmd.Env, "HANSA_INVITE="+p.invite) // not an argument, which other users could read
 	cmd.Stderr = log
@@ -89,6 +89,9 @@ func (p *Process) Start(ctx context.Context, args ...string) error {
 	p.DID = status.DID
 	return err
 }
+
+// Command returns a hansa command that runs on the node's machine.
+func (p *Process) Command(args ...string) *exec.Cmd { return p.machine.Command(p.binary, args...) }
 
 // addresses returns the flags that say where a new node listens.
 func (p *Process) addresses() []string {

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type cluster struct {
 	machines  []*devnet.Machine
 	operators []*client.Client
 	load      *load
+	backups   [nodes]saved
+	twins     []*devnet.Process
 
 	mu     sync.Mutex
 	hashes map[int64]identity.ID
@@ -63,14 +66,21 @@ func withCluster(ctx context.Context, o Options, use func(*cluster) error) (err 
 		return err
 	}
 	c.operators = c.Clients()
-	if c.load, err = newLoad(starting, c.operators); err == nil {
+	c.load, err = newLoad(starting, c.operators)
+	for node := 0; err == nil && node < nodes; node++ {
+		c.backups[node], err = c.backUp(starting, node)
+	}
+	if err == nil {
 		err = use(c)
+	}
+	for _, p := range c.twins {
+		p.Kill()
 	}
 	if err := errors.Join(err, c.Stop()); err != nil {
 		return err
 	}
 	for _, p := range c.Nodes {
-		err = errors.Join(err, c.hansa(p, "fsck"))
+		err = errors.Join(err, c.hansa(ctx, p, "fsck"))
 	}
 	return err
 }
@@ -80,8 +90,18 @@ func (c *cluster) disk(node int) string { return filepath.Join(c.Dir, fmt.Sprint
 func run(name string, args ...string) error { return devnet.Feed(exec.Command(name, args...), "") }
 
 // hansa runs a command on a node's home.
-func (c *cluster) hansa(p *devnet.Process, args ...string) error {
-	return run(c.Binary, append(args, "--home", p.Home)...)
+func (c *cluster) hansa(ctx context.Context, p *devnet.Process, args ...string) error {
+	cmd := p.Command(append(args, "--home", p.Home)...)
+	var out bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &out, &out
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+	if err := cmd.Wait(); err != nil {
+		return fmt.Errorf("hansa %v in %s: %w: %.2000s", args, p.Home, err, &out)
+	}
+	return nil
 }
 
 // describe says how each node stands, for a failure's message.

@@ -111,6 +111,9 @@ func plan(seed uint64, pool []fault) schedule {
 			continue
 		}
 		if s.steps = append(s.steps, next); next.forgets {
+			if next.order[0] == 0 { // the checks need the covenant owner's token, which only the first node knows
+				next.order[0], next.order[1] = next.order[1], 0
+			}
 			s.spared = next.order[0]
 		}
 	}
@@ -139,13 +142,20 @@ func (c *cluster) play(ctx context.Context, s schedule) (Outcome, error) {
 		}
 		ctx, cancel := context.WithTimeout(ctx, c.Patience)
 		defer cancel()
-		for _, heal := range slices.Backward(heals) {
+		if s.steps[0].layer != onNetwork { // a repair needs the network
+			slices.Reverse(heals)
+		}
+		for _, heal := range heals {
 			if err := heal(ctx); err != nil {
 				return err
 			}
 		}
 		healed := time.Now()
-		err := c.load.probe(ctx, (s.steps[0].order[0]+1)%nodes)
+		caller := int(s.seed % nodes)
+		if caller == s.spared {
+			caller = 0
+		}
+		err := c.load.probe(ctx, caller)
 		outcome.ResumedMillis = time.Since(healed).Milliseconds()
 		return err
 	})
