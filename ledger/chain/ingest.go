@@ -156,7 +156,7 @@ func (c *Chain) Ingest(segments []Segment) (added int, err error) {
 				if err != nil {
 					return err
 				}
-				if !heads.Admits(r, s.header) && !c.isOwn(r, s.header) {
+				if !c.admits(r, s.header) {
 					return ErrNotYet
 				}
 				if s.bad != nil {
@@ -170,6 +170,13 @@ func (c *Chain) Ingest(segments []Segment) (added int, err error) {
 		added, err = added+n, errors.Join(storeErr, err)
 	}
 	return added, errors.Join(err, bad)
+}
+
+// admits reports whether a segment may be stored yet. Of its own chain, a node takes
+// what another key signed only once it is anchored: a recovered node whose ledger is
+// behind would otherwise build on a thief's segments.
+func (c *Chain) admits(r state.Reader, h heads.Header) bool {
+	return c.isOwn(r, h) || heads.Admits(r, h) && (h.Author != c.cfg.Self || h.Seq <= heads.AnchorOf(r, h.Author).Seq)
 }
 
 // isOwn reports whether this node itself signed a header, whatever the ledger shows of it so far.

@@ -22,7 +22,11 @@ const (
 // keepSmall gives back the memory and disk that Badger would hold on to, until the store closes.
 func (db *DB) keepSmall(ctx context.Context) {
 	pool := bufferPool(db.badger)
-	for pause := idleTrim; notify.Wait(ctx, nil, pause); {
+	for pause, swept := idleTrim, time.Now(); notify.Wait(ctx, nil, pause); {
+		if time.Since(swept) > sweepEvery {
+			_ = db.badger.RunValueLogGC(0.5) // its error says that no file is half garbage yet
+			swept = time.Now()
+		}
 		if pause = idleTrim; db.written.Swap(false) {
 			pause = busyTrim
 		}
