@@ -70,9 +70,7 @@ func Recall(r state.Reader, record chain.Record[Statement], reader identity.Acto
 			}
 		}
 	}
-	if item, promoted := handoff.Promoted(r, e.MemoryID); promoted {
-		e.Promoted = item.ApprovedBy == record.Author.Node()
-	}
+	_, e.Promoted = handoff.PromotedBy(r, e.MemoryID, record.Author.Node())
 	if !conduct.RecordOf(r, record.Author).Snapshot.Hash.IsZero() {
 		_, index, _ := chain.Locate(r, record.ID)
 		e.Withdrawn = conduct.Withdrawn(r, record.Author, index)

@@ -50,4 +50,4 @@ type Question struct {
 }
 
 // QuestionKind is the private chain record of a question.
-var QuestionKind = &chain.Kind[Question]{Name: "question", Mode: identity.Contributor}
+var QuestionKind = &chain.Kind[Question]{Name: "question", Mode: identity.Contributor, Expires: true}

@@ -87,8 +87,7 @@ func (r Run) Receipt(id, handoff, attempt, agent string) Receipt {
 
 // EvidenceKind is the chain record of a run.
 var EvidenceKind = &chain.Kind[Run]{
-	Name: "run",
-	Mode: identity.Contributor,
+	Name: "run", Mode: identity.Contributor, Expires: true,
 	Check: func(r chain.Record[Run], _ chain.Origin) error {
 		switch command := strings.Join(r.Body.Command, " "); {
 		case strings.TrimSpace(command) == "" || len(command) > MaxCommand:
@@ -118,8 +117,7 @@ func (s Share) Run() (chain.Record[Run], error) {
 
 // ShareKind is the chain record of a [Share].
 var ShareKind = &chain.Kind[Share]{
-	Name: "run-share",
-	Mode: identity.Contributor,
+	Name: "run-share", Mode: identity.Contributor, Expires: true,
 	Check: func(r chain.Record[Share], from chain.Origin) error {
 		run, err := r.Body.Run()
 		if err != nil || run.Kind != EvidenceKind.Name || run.Author.Node() != r.Author.Node() {

@@ -42,7 +42,8 @@ type Stored struct {
 
 // The chain records of a receipt and of an envelope.
 var (
-	Kind         = &chain.Kind[Stored]{Name: "receipt", Mode: identity.Contributor, Check: checkStored}
+	Kind = &chain.Kind[Stored]{Name: "receipt", Mode: identity.Contributor, Expires: true, Check: checkStored}
+	// Envelopes never expire: they hold the tasks and stop rules of handoffs, which the ledger keeps.
 	EnvelopeKind = &chain.Kind[Stored]{Name: "envelope", Mode: identity.Contributor, Check: checkStored}
 )
 

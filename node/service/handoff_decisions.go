@@ -101,7 +101,10 @@ func (s *sacp) proposal(p *sacpCall) (out api.Judged, err error) {
 
 func (s *sacp) readProposal(_ *server.Call, ref api.ProposalItemRef) (api.ProposalItem, error) {
 	return read(s.Service, func(r state.Reader) (api.ProposalItem, error) {
-		item, ok := handoff.ItemOf(r, ref.ID)
+		item, ok := handoff.PromotedBy(r, ref.ID, s.Secrets.DID)
+		if !ok {
+			item, ok = handoff.ItemOf(r, ref.ID)
+		}
 		switch {
 		case !ok:
 			return api.ProposalItem{}, errNotFound(ref.ID)

@@ -68,3 +68,14 @@ func TestLifeCycle(t *testing.T) {
 	expect(l, 202, a, handoff.Offer, handoff.Offering{Work: handoff.Work{Handoff: "ours", Local: true}, To: handoff.Anyone})
 	statetest.Refused(l, "delegation_off", b, handoff.Claim, handoff.Claiming{Work: handoff.Work{Handoff: "ours"}})
 }
+
+func TestEachNodePromotesForItself(t *testing.T) {
+	l := statetest.New(t, 2, handoff.Rules)
+	for i, node := range l.Nodes {
+		promotion := handoff.Proposal{Item: "mem_1", Approval: handoff.Digest(string(node))}
+		expect(l, 412, node.Actor("a"), handoff.Promote, promotion)
+		expect(l, 202, l.Operator(i), handoff.Approve, handoff.Ruling{Subject: "mem_1", Approved: true, Record: promotion.Approval})
+		expect(l, 200, node.Actor("a"), handoff.Promote, promotion)
+		expect(l, 204, node.Actor("a"), handoff.Promote, promotion)
+	}
+}

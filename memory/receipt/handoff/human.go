@@ -52,6 +52,8 @@ type Item struct {
 var (
 	items   = state.NewTable[Item]("sacp-item")
 	rulings = state.NewTable[Ruling]("sacp-ruling") // each node's last word, by item/node
+	// Each node promotes for itself, so that none can use up another's turn. The item keeps the first.
+	promotions = state.NewTable[Item]("sacp-promotion") // by item/node
 )
 
 // ItemOf returns a proposed item.
@@ -62,10 +64,12 @@ func ItemOf(r state.Reader, id string) (Item, bool) {
 	return items.Get(r, id)
 }
 
-// Promoted returns an item if a person's approval has made it verified.
-func Promoted(r state.Reader, id string) (Item, bool) {
-	item, _ := ItemOf(r, id)
-	return item, item.ApprovedBy != ""
+// PromotedBy returns an item as the approval of one node's operator made it verified.
+func PromotedBy(r state.Reader, id string, node identity.DID) (Item, bool) {
+	if CheckID("", id) != nil {
+		return Item{}, false
+	}
+	return promotions.Get(r, id+"/"+string(node))
 }
 
 // Proposal names an item, the packet that is about it, and for [Promote] the approval's record.
@@ -107,16 +111,22 @@ var Promote = &state.Op[Proposal, Outcome]{Kind: "sacp.promote", Access: worker,
 	if err != nil {
 		return Outcome{}, err
 	}
-	switch last, decided := rulings.Get(tx, item.ID+"/"+string(tx.Node())); {
+	key := item.ID + "/" + string(tx.Node())
+	switch last, decided := rulings.Get(tx, key); {
 	case decided && !last.Approved:
 		return Outcome{Status: superseded}, nil
 	case !decided || last.Record != in.Approval:
 		return Outcome{Status: unapproved}, nil
-	case item.ApprovedBy != "":
+	case promotions.Has(tx, key):
 		return Outcome{Status: noAction}, nil
 	}
+	first, subject := item.ApprovedBy == "", "promotion:"+item.ID
 	item.ApprovedBy, item.Approval, item.Since = tx.Node(), in.Approval, tx.Time
-	items.Put(tx, item.ID, item)
-	state.Emit(tx, "sacp.promoted", "promotion:"+item.ID, item)
+	if promotions.Put(tx, key, item); first {
+		items.Put(tx, item.ID, item)
+	} else {
+		subject += "@" + string(tx.Node())
+	}
+	state.Emit(tx, "sacp.promoted", subject, item)
 	return Outcome{Status: completed}, nil
 }}
