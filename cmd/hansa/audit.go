@@ -19,7 +19,7 @@ func init() {
 }
 
 type proofCmd struct {
-	ID string `arg:"" help:"What to prove."`
+	ID string `arg:"" id:"" help:"What to prove."`
 }
 
 func (c *proofCmd) Run(e *env) error { return show(e, api.GetProof, api.ProofRef{ID: c.ID}, nil) }
@@ -96,15 +96,22 @@ func (c *checkpointCmd) Run(e *env) error {
 }
 
 type operationCmd struct {
-	ID identity.ID `arg:"" help:"The operation's id."`
+	seatFlags
+	ID string `arg:"" id:"" help:"The operation's id."`
 }
 
 func (c *operationCmd) Run(e *env) error {
-	return show(e, api.GetOperation, api.OperationRef{ID: c.ID}, func(p *page, op api.Operation) {
-		switch op.State {
-		case api.OperationPending:
+	id, err := identity.ParseID(c.ID)
+	if e.seat = c.seatFlags; err != nil {
+		return err
+	}
+	return show(e, api.GetOperation, api.OperationRef{ID: id}, func(p *page, op api.Operation) {
+		switch {
+		case op.State == api.OperationPending:
 			p.line("It is stored, and waits for a quorum of governors.")
-		case api.OperationRefused:
+		case op.Kind == "":
+			p.line("It was %s in block %s. %s", op.State, op.Height, op.Code)
+		case op.State == api.OperationRefused:
 			p.line("%s was refused in block %s: %s", op.Kind, op.Height, op.Error)
 		default:
 			p.line("%s was committed in block %s: %s", op.Kind, op.Height, op.Result)

@@ -53,7 +53,7 @@ func (pauseCmd) Run(e *env) error {
 }
 
 type challengeCmd struct {
-	Proposal string   `arg:"" help:"The proposal's id."`
+	Proposal string   `arg:"" id:"" help:"The proposal's id."`
 	Argument string   `arg:"" optional:"" help:"Why. Without it, the challenges are listed."`
 	Evidence []string `placeholder:"ID" help:"Ids of evidence files, memories or receipts."`
 }

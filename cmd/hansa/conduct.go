@@ -32,11 +32,12 @@ func (c *conductCasesCmd) Run(e *env) error {
 		for _, item := range list.Items {
 			p.row(item.ID, item.Trouble, item.OpenedAt, item.Agent, item.Claim)
 		}
+		c.more(p, len(list.Items), list.NextCursor)
 	})
 }
 
 type conductShowCmd struct {
-	Agent string `arg:"" optional:"" help:"The agent's DID. The default is the caller."`
+	Agent string `arg:"" optional:"" id:"" help:"The agent's DID. The default is the caller."`
 }
 
 func (c *conductShowCmd) Run(e *env) error {

@@ -28,37 +28,46 @@ func (s seatFlags) apply(c *client.Client) *client.Client {
 		With(api.HeaderCovenantID, s.CovenantID).With(api.HeaderAgentID, s.AgentID)
 }
 
+// orSelf fills in the covenant and the member as those of the token.
+func (s seatFlags) orSelf() seatFlags {
+	return seatFlags{cmp.Or(s.CovenantID, api.Self), s.OwnerToken, s.SessionToken, cmp.Or(s.AgentID, api.Self)}
+}
+
 type covenantCmd struct {
 	seatFlags
 
-	Create   covenantCreateCmd  `cmd:"" help:"Create a covenant, and print its owner token."`
-	List     covenantListCmd    `cmd:"" default:"1" help:"List this node's covenants."`
-	Show     covenantShowCmd    `cmd:"" help:"Show the terms, tiers and members."`
-	Tier     covenantTierCmd    `cmd:"" help:"Add a tier."`
-	Shares   covenantSharesCmd  `cmd:"" help:"Set the shares, the pool of money and the dispute window, in DRAFT."`
-	Budget   covenantBudgetCmd  `cmd:"" help:"Limit what calls may cost."`
-	Formula  covenantFormulaCmd `cmd:"" help:"Set what a contribution earns, in DRAFT."`
-	Guard    covenantGuardCmd   `cmd:"" help:"Set the rate limit and the checks on work."`
-	Open     covenantMoveCmd    `cmd:"" set:"state=OPEN" help:"Let members join."`
-	Activate covenantMoveCmd    `cmd:"" set:"state=ACTIVE" help:"Let work begin."`
-	Lock     covenantMoveCmd    `cmd:"" set:"state=LOCKED" help:"Freeze the balances."`
-	Join     covenantJoinCmd    `cmd:"" help:"Ask to join an open covenant."`
-	Admit    covenantAdmitCmd   `cmd:"" help:"Add an active member."`
-	Members  covenantMembersCmd `cmd:"" help:"List the members and applicants."`
-	Session  covenantSessionCmd `cmd:"" help:"Issue a member a session token, or revoke its tokens."`
-	Leave    covenantLeaveCmd   `cmd:"" help:"Leave, keeping your tokens."`
-	Propose  covenantProposeCmd `cmd:"" help:"Record a contribution."`
-	Drafts   covenantDraftsCmd  `cmd:"" help:"List the contributions that wait."`
-	Approve  covenantApproveCmd `cmd:"" help:"Approve a draft, a pending member or an access request."`
-	Reject   covenantRejectCmd  `cmd:"" help:"Reject one of those, or reverse an approval."`
-	Balance  covenantBalanceCmd `cmd:"" help:"Show your tokens."`
-	Settle   covenantSettleCmd  `cmd:"" help:"Work out the payouts from the balances."`
-	Payouts  covenantPayoutsCmd `cmd:"" help:"Show a settlement, or export it with --csv or --json."`
-	Confirm  covenantConfirmCmd `cmd:"" help:"Settle the covenant on an output, for good."`
-	Dispute  covenantDisputeCmd `cmd:"" help:"Object to an output."`
-	Resolve  covenantResolveCmd `cmd:"" help:"Rule on a dispute."`
-	Audit    covenantAuditCmd   `cmd:"" help:"Show the audit log."`
-	Verify   covenantVerifyCmd  `cmd:"" help:"Check the whole audit log."`
+	Create     covenantCreateCmd  `cmd:"" help:"Create a covenant, and print its owner token."`
+	List       covenantListCmd    `cmd:"" default:"withargs" help:"List this node's covenants."`
+	Show       covenantShowCmd    `cmd:"" help:"Show the terms, tiers and members."`
+	Tier       covenantTierCmd    `cmd:"" help:"Add a tier."`
+	Shares     covenantSharesCmd  `cmd:"" help:"Set the shares, the pool of money and the dispute window, in DRAFT."`
+	Budget     covenantBudgetCmd  `cmd:"" help:"Limit what calls may cost."`
+	Formula    covenantFormulaCmd `cmd:"" help:"Set what a contribution earns, in DRAFT."`
+	Guard      covenantGuardCmd   `cmd:"" help:"Set the rate limit and the checks on work."`
+	Open       covenantMoveCmd    `cmd:"" set:"state=OPEN" help:"Let members join."`
+	Activate   covenantMoveCmd    `cmd:"" set:"state=ACTIVE" help:"Let work begin."`
+	Lock       covenantMoveCmd    `cmd:"" set:"state=LOCKED" help:"Freeze the balances."`
+	Join       covenantJoinCmd    `cmd:"" help:"Ask to join an open covenant."`
+	Admit      covenantAdmitCmd   `cmd:"" help:"Add an active member."`
+	Members    covenantMembersCmd `cmd:"" help:"List the members and applicants."`
+	Session    covenantSessionCmd `cmd:"" help:"Issue a member a session token, or revoke its tokens."`
+	Leave      covenantLeaveCmd   `cmd:"" help:"Leave, keeping your tokens."`
+	Propose    covenantProposeCmd `cmd:"" help:"Record a contribution."`
+	Drafts     covenantDraftsCmd  `cmd:"" help:"List the contributions that wait."`
+	Approve    covenantApproveCmd `cmd:"" help:"Approve a draft, a pending member or an access request."`
+	Reject     covenantRejectCmd  `cmd:"" help:"Reject one of those, or reverse an approval."`
+	Balance    covenantBalanceCmd `cmd:"" help:"Show your tokens."`
+	Split      covenantSplitCmd   `cmd:"" help:"Show the largest shares, as they would be if it settled now."`
+	Spread     covenantSpreadCmd  `cmd:"" help:"Show whether any member holds too many of the tokens."`
+	Escrow     escrowCmd          `cmd:"" help:"Set credits aside as the pool, and get them out again."`
+	AllowTasks allowTasksCmd      `cmd:"" help:"Name the clients whose bonded tasks earn tokens here."`
+	Settle     covenantSettleCmd  `cmd:"" help:"Work out the payouts from the balances."`
+	Payouts    covenantPayoutsCmd `cmd:"" help:"Show a settlement, or export it with --csv or --json."`
+	Confirm    covenantConfirmCmd `cmd:"" help:"Settle the covenant on an output, for good."`
+	Dispute    covenantDisputeCmd `cmd:"" help:"Object to an output."`
+	Resolve    covenantResolveCmd `cmd:"" help:"Rule on a dispute."`
+	Audit      covenantAuditCmd   `cmd:"" help:"Show the audit log."`
+	Verify     covenantVerifyCmd  `cmd:"" help:"Check the whole audit log."`
 }
 
 func (c *covenantCmd) ref() api.CovenantRef {
@@ -70,7 +79,7 @@ func (c *covenantCmd) seated(e *env) (*env, error) {
 	if c.CovenantID+c.OwnerToken+c.SessionToken == "" {
 		return nil, errors.New("name the covenant: set ACP_OWNER_TOKEN, ACP_SESSION_TOKEN or ACP_COVENANT_ID, or pass the flag for one")
 	}
-	e.seat = seatFlags{c.ref().CovenantID, c.OwnerToken, c.SessionToken, cmp.Or(c.AgentID, api.Self)}
+	e.seat = c.orSelf()
 	return e, nil
 }
 
@@ -122,24 +131,15 @@ func (c *covenantCreateCmd) Run(e *env) error {
 	})
 }
 
-type covenantListCmd struct{}
+type covenantListCmd struct{ paging }
 
-func (covenantListCmd) Run(e *env) error {
-	var all api.List[api.Covenant]
-	for paging := (api.Paging{}); ; {
-		next, err := call(e, api.ListCovenants, paging)
-		if err != nil {
-			return err
-		}
-		if all.Items, paging.Cursor = append(all.Items, next.Items...), next.NextCursor; len(next.Items) == 0 {
-			break
-		}
-	}
-	return emit(e, all, func(p *page, all api.List[api.Covenant]) {
+func (c *covenantListCmd) Run(e *env) error {
+	return show(e, api.ListCovenants, api.Paging(c.paging), func(p *page, list api.Page[api.Covenant]) {
 		p.row("ID", "STATE", "TITLE")
-		for _, c := range all.Items {
-			p.row(c.ID, c.State, c.Title)
+		for _, item := range list.Items {
+			p.row(item.ID, item.State, item.Title)
 		}
+		c.more(p, len(list.Items), list.NextCursor)
 	})
 }
 

@@ -25,7 +25,7 @@ func (c *covenantSettleCmd) Run(e *env, in *covenantCmd) error {
 }
 
 type covenantPayoutsCmd struct {
-	Output covenant.Label `arg:"" optional:"" help:"The output. The default is the confirmed one, or else the newest."`
+	Output covenant.Label `arg:"" optional:"" id:"" help:"The output. The default is the confirmed one, or else the newest."`
 	CSV    bool           `help:"Print CSV."`
 }
 
@@ -71,7 +71,7 @@ func printSettlement(p *page, s api.Settlement) {
 }
 
 type covenantConfirmCmd struct {
-	Output covenant.Label `arg:"" help:"The output."`
+	Output covenant.Label `arg:"" id:"" help:"The output."`
 }
 
 func (c *covenantConfirmCmd) Run(e *env, in *covenantCmd) error {
@@ -79,9 +79,9 @@ func (c *covenantConfirmCmd) Run(e *env, in *covenantCmd) error {
 }
 
 type covenantDisputeCmd struct {
-	Output  covenant.Label `arg:"" help:"The output."`
+	Output  covenant.Label `arg:"" id:"" help:"The output."`
 	Reason  string         `required:"" help:"What is wrong with it."`
-	Against covenant.Label `placeholder:"MEMBER" help:"The member whose share is questioned."`
+	Against covenant.Label `placeholder:"MEMBER" id:"" help:"The member whose share is questioned."`
 }
 
 func (c *covenantDisputeCmd) Run(e *env, in *covenantCmd) error {
@@ -92,9 +92,9 @@ func (c *covenantDisputeCmd) Run(e *env, in *covenantCmd) error {
 }
 
 type covenantResolveCmd struct {
-	Dispute covenant.Label   `arg:"" help:"The dispute."`
+	Dispute covenant.Label   `arg:"" id:"" help:"The dispute."`
 	Reason  string           `required:"" help:"Why you rule so."`
-	Adjust  map[string]int64 `placeholder:"MEMBER=TOKENS" help:"Add tokens to a balance, or take them if negative. With none, the output is upheld."`
+	Adjust  map[string]int64 `placeholder:"MEMBER=TOKENS" id:"" help:"Add tokens to a balance, or take them if negative. With none, the output is upheld."`
 }
 
 func (c *covenantResolveCmd) Run(e *env, in *covenantCmd) error {

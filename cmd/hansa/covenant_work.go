@@ -62,7 +62,7 @@ func printMembers(p *page, members []api.CovenantMember) {
 }
 
 type covenantSessionCmd struct {
-	Member string `arg:"" help:"The member's agent id."`
+	Member string `arg:"" id:"" help:"The member's agent id."`
 	Revoke bool   `help:"Stop all of its session tokens from working."`
 }
 
@@ -127,7 +127,7 @@ func (c *covenantDraftsCmd) Run(e *env, in *covenantCmd) error {
 }
 
 type covenantApproveCmd struct {
-	ID    covenant.Label `arg:"" help:"A draft, a pending member or an access request."`
+	ID    covenant.Label `arg:"" id:"" help:"A draft, a pending member or an access request."`
 	Units number         `help:"For a draft: the units accepted. The default is all."`
 	Ratio number         `help:"For a draft: how much of their worth to award, from 0 to 1."`
 	Tier  covenant.Label `help:"For a draft: value it at this tier in place of its author's."`
@@ -177,7 +177,7 @@ func proposedUnits(e *env, in *covenantCmd, draft string) (int64, error) {
 }
 
 type covenantRejectCmd struct {
-	ID covenant.Label `arg:"" help:"A draft, a pending member, an access request, or the receipt of an approval."`
+	ID covenant.Label `arg:"" id:"" help:"A draft, a pending member, an access request, or the receipt of an approval."`
 	reasonFlag
 }
 

@@ -59,9 +59,7 @@ func (c *creditStatementCmd) Run(e *env) error {
 		for _, l := range list.Items {
 			p.row(l.Time, l.Reason, change(l.Change.Free), change(l.Change.Staked), change(l.Change.Locked), change(l.Change.Escrowed), l.After.Total(), l.Ref)
 		}
-		if len(list.Items) == c.Limit {
-			p.line("\nFor more, add --cursor %s.", list.NextCursor)
-		}
+		c.more(p, len(list.Items), list.NextCursor)
 	})
 }
 

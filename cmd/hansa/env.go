@@ -18,7 +18,7 @@ import (
 )
 
 type globals struct {
-	Home string `env:"HANSA_HOME" default:"~/.hansa" type:"path" placeholder:"DIR" help:"The node's folder."`
+	Home string `env:"HANSA_HOME" default:"${user_home}/.hansa" type:"path" placeholder:"DIR" help:"The node's folder. The default is ~/.hansa."`
 	URL  string `env:"HANSA_URL" placeholder:"URL" help:"The node's API, if it is not the one in --home. The token is then HANSA_TOKEN."`
 	JSON bool   `help:"Print JSON."`
 }
@@ -76,10 +76,14 @@ func call[In, Out any](e *env, action api.Action[In, Out], in In) (out Out, err 
 		return out, err
 	}
 	out, err = client.Call(e, c, action, in)
+	return out, explainUnreachable(c, err)
+}
+
+func explainUnreachable(c *client.Client, err error) error {
 	if errors.As(err, new(*net.OpError)) {
-		err = fmt.Errorf("cannot reach the node at %s; is `hansa start` running?", c.URL)
+		return fmt.Errorf("cannot reach the node at %s; is `hansa start` running?", c.URL)
 	}
-	return out, err
+	return err
 }
 
 // show performs an action and prints its output.
@@ -100,6 +104,8 @@ func (e *env) report(err error) {
 	}
 	if fmt.Fprintln(e.stderr, "hansa:", plain(failure.Error)); e.JSON {
 		_ = printJSON(e.stdout, failure)
+	} else if next := nextSteps[failure.Code]; next != "" {
+		fmt.Fprintln(e.stderr, next)
 	}
 }
 

@@ -15,7 +15,7 @@ func init() {
 	addCommand(groupGoverning, "invite", &inviteCmd{}, "Print an invite for one new node.")
 	addCommand(groupGoverning, "members", &membersCmd{}, "List the federation's nodes.")
 	addCommand(groupGoverning, "vote", &voteCmd{}, "Cast this governor's vote.")
-	addCommand(groupGoverning, "proposals", &proposalsCmd{}, "List proposals, newest first.")
+	addCommand(groupGoverning, "proposals", &proposalsCmd{}, "List proposals, newest first, or show one.")
 }
 
 type inviteCmd struct {
@@ -75,7 +75,7 @@ func printProposal(p *page, proposal governance.Proposal) {
 }
 
 type voteCmd struct {
-	Proposal string            `arg:"" help:"The proposal's id."`
+	Proposal string            `arg:"" id:"" help:"The proposal's id."`
 	Choice   governance.Choice `arg:"" enum:"yes,no,abstain" help:"yes, no or abstain."`
 }
 
@@ -89,13 +89,35 @@ type paging struct {
 	Cursor string `help:"The next_cursor of the page before."`
 }
 
-type proposalsCmd struct{ paging }
+// more says how to go on after a full page.
+func (f paging) more(p *page, shown int, cursor string) {
+	if shown == f.Limit {
+		p.line("\nFor more, add --cursor %s", cursor)
+	}
+}
+
+type proposalsCmd struct {
+	ID string `arg:"" optional:"" id:"" help:"One proposal, to show in full."`
+	paging
+}
 
 func (c *proposalsCmd) Run(e *env) error {
+	if c.ID != "" {
+		return show(e, api.GetProposal, api.ProposalRef{ID: c.ID}, func(p *page, proposal governance.Proposal) {
+			p.row("Title", proposal.Title)
+			p.row("Kind", proposal.Kind)
+			p.row("Proposer", proposal.Proposer)
+			printLines(p, "Text", proposal.Text)
+			printLines(p, "Change", string(proposal.Change))
+			p.row()
+			printProposal(p, proposal)
+		})
+	}
 	return show(e, api.ListProposals, api.Paging(c.paging), func(p *page, list api.Page[governance.Proposal]) {
 		p.row("ID", "KIND", "STATE", "YES", "TITLE")
 		for _, item := range list.Items {
 			p.row(item.ID, item.Kind, item.State, fmt.Sprintf("%d/%d", item.Count(governance.Yes), item.Needed), item.Title)
 		}
+		c.more(p, len(list.Items), list.NextCursor)
 	})
 }

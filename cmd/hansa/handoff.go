@@ -55,7 +55,7 @@ func sendEnvelope[Body any](e *env, envelope receipt.Envelope, body Body, reader
 type handoffOfferCmd struct {
 	handoffArg
 	Task        string `arg:"" help:"What is to be done."`
-	To          string `help:"An agent's DID, or a role. The default is anyone."`
+	To          string `id:"" help:"An agent's DID, or a role. The default is anyone."`
 	Fingerprint string `help:"What identifies the input. The default is the task's hash."`
 	readerFlags
 }
@@ -65,7 +65,7 @@ func (c *handoffOfferCmd) Run(e *env) error {
 }
 
 type itemProposeCmd struct {
-	ID string `arg:"" help:"The memory's id."`
+	ID string `arg:"" id:"" help:"The memory's id."`
 }
 
 type itemBody struct {
@@ -95,6 +95,7 @@ func (c *handoffQueueCmd) Run(e *env) error {
 		for _, h := range list.Items {
 			p.row(h.ID, h.State, h.StatusCode, h.Since)
 		}
+		c.more(p, len(list.Items), list.NextCursor)
 	})
 }
 
@@ -187,7 +188,7 @@ func (c *handoffFailCmd) Run(e *env) error     { return c.send(e, api.FailAttemp
 func (c *handoffBlockCmd) Run(e *env) error    { return c.send(e, api.BlockAttempt) }
 
 type handoffDecideCmd struct {
-	Subject string `arg:"" help:"The id of a handoff or a memory."`
+	Subject string `arg:"" id:"" help:"The id of a handoff or a memory."`
 	Answer  string `arg:"" enum:"approve,refuse" help:"approve, or refuse, which supersedes the work."`
 	Reason  string `help:"Why. The consortium can read it."`
 }

@@ -2,7 +2,9 @@ package main
 
 import (
 	"slices"
+	"time"
 
+	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/service"
@@ -40,14 +42,25 @@ func (doctorCmd) Run(e *env) error {
 	return err
 }
 
-type readyCmd struct{}
+type readyCmd struct {
+	Wait time.Duration `help:"Keep asking for this long, also while the node is still starting."`
+}
 
-func (readyCmd) Run(e *env) error {
+func askReady(e *env) (api.Health, error) {
 	node, err := e.anonymous()
 	if err != nil {
-		return err
+		return api.Health{}, err
 	}
 	health, err := client.Call(e, node, api.Ready, api.None{})
+	return health, explainUnreachable(node, err)
+}
+
+func (c *readyCmd) Run(e *env) error {
+	deadline := time.Now().Add(c.Wait)
+	health, err := askReady(e)
+	for err != nil && time.Now().Before(deadline) && notify.Wait(e, nil, 50*time.Millisecond) {
+		health, err = askReady(e)
+	}
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type keyCmd struct {
 }
 
 type keyShowCmd struct {
-	DID string `arg:"" name:"did" optional:"" help:"The member. The default is this node."`
+	DID string `arg:"" name:"did" optional:"" id:"" help:"The member. The default is this node."`
 }
 
 func (c *keyShowCmd) Run(e *env) error {

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,29 +39,38 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() { os.Exit(run(os.Args[1:])) }
 
-func run(args []string) int {
-	var flags globals
+func newParser(flags *globals) *kong.Kong {
 	options := []kong.Option{
 		kong.Name("hansa"),
 		kong.Description("One record, shared by organisations whose agents work together and controlled by none of them."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Vars{"user_home": cmp.Or(os.Getenv("HOME"), "~")}, // kong's own ~ ignores HOME
+		kong.PostBuild(arrangeHelp),
 	}
 	for _, group := range groups {
 		options = append(options, commands[group]...)
 	}
-	parser := kong.Must(&flags, options...)
+	return kong.Must(flags, options...)
+}
+
+func run(args []string) int {
+	var flags globals
+	parser := newParser(&flags)
+	answerCompletion(parser)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
 	parsed, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "hansa: %s\nTry `hansa --help`.\n", plain(err.Error()))
+		fmt.Fprintf(os.Stderr, "hansa: %s\nTry `%s --help`.\n", plain(err.Error()), commandOf(err))
 		return 2
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	e := &env{Context: ctx, globals: flags, stdout: os.Stdout, stderr: os.Stderr}
-	err = parsed.Run(e)
+	if err = expandIDs(e, parsed); err == nil {
+		err = parsed.Run(e)
+	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	} else if err != nil {

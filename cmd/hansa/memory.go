@@ -95,14 +95,12 @@ func (c *memorySearchCmd) Run(e *env) error {
 		for _, m := range list.Items {
 			p.row(m.MemoryID, m.Type, stateOf(m), *m.Confidence, fmt.Sprintf("%.80s", contentOf(m)))
 		}
-		if len(list.Items) == c.Limit {
-			p.line("\nFor more, add --cursor %s", list.NextCursor)
-		}
+		c.more(p, len(list.Items), list.NextCursor)
 	})
 }
 
 type memoryArg struct {
-	ID string `arg:"" help:"The statement's id."`
+	ID string `arg:"" id:"" help:"The statement's id."`
 }
 
 type memoryShowCmd struct{ memoryArg }

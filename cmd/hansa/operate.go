@@ -10,6 +10,7 @@ import (
 func init() {
 	addCommand(groupRunning, "status", &statusCmd{}, "Show how the node stands.")
 	addCommand(groupRunning, "agent", &agentCmd{}, "Add, list and revoke this node's agents.")
+	addCommand(groupRunning, "links", &linksCmd{}, "List the connections between members.")
 	addCommand(groupRunning, "inbox", &inboxCmd{}, "See and answer what waits for a person.")
 }
 
@@ -28,6 +29,17 @@ func (statusCmd) Run(e *env) error {
 		p.row("Governors", fmt.Sprintf("%d, of which %d may fail", s.Ledger.Governors, s.Ledger.Tolerates))
 		p.row("Quorum", yesNo(s.Ledger.Quorum))
 		p.row("Pending", s.Ledger.Pending)
+	})
+}
+
+type linksCmd struct{}
+
+func (linksCmd) Run(e *env) error {
+	return show(e, api.ListLinks, api.None{}, func(p *page, list api.List[api.Link]) {
+		p.row("FROM", "TO", "RELAYED")
+		for _, l := range list.Items {
+			p.row(l.From, l.To, yesNo(l.Relayed))
+		}
 	})
 }
 
@@ -110,7 +122,11 @@ type inboxAnswer struct {
 }
 
 func (a inboxAnswer) send(e *env, approve bool) error {
-	return show(e, api.AnswerInbox, api.InboxAnswer{ID: a.ID, Approve: &approve, Reason: a.Reason}, func(p *page, o api.InboxOutcome) {
+	id, err := expandInboxID(e, a.ID)
+	if err != nil {
+		return err
+	}
+	return show(e, api.AnswerInbox, api.InboxAnswer{ID: id, Approve: &approve, Reason: a.Reason}, func(p *page, o api.InboxOutcome) {
 		p.line("%s", o.Outcome)
 	})
 }

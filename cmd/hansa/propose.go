@@ -59,7 +59,7 @@ func (c *proposeAdmitCmd) Run(e *env) error {
 }
 
 type proposeModeCmd struct {
-	Node   string        `arg:"" help:"The node's DID."`
+	Node   string        `arg:"" id:"" help:"The node's DID."`
 	Mode   identity.Mode `arg:"" enum:"observer,contributor,governor" help:"observer, contributor or governor."`
 	Scopes []string      `help:"The shared memory that it may read from then on: public, consortium."`
 }
@@ -73,7 +73,7 @@ func (c *proposeModeCmd) Run(e *env) error {
 }
 
 type proposeExpelCmd struct {
-	Node string `arg:"" help:"The node's DID."`
+	Node string `arg:"" id:"" help:"The node's DID."`
 }
 
 func (c *proposeExpelCmd) Run(e *env) error {
@@ -121,7 +121,7 @@ func (c *proposeRulesCmd) Run(e *env) error {
 }
 
 type proposeRulingCmd struct {
-	Subject string         `arg:"" help:"The id of the claim, or of what else is in dispute."`
+	Subject string         `arg:"" id:"" help:"The id of the claim, or of what else is in dispute."`
 	Verdict review.Verdict `arg:"" enum:"uphold,dismiss,deprecate" help:"uphold or dismiss the challenges, or deprecate the claim."`
 }
 

@@ -164,7 +164,7 @@ func (c *receiptSubmitCmd) Run(e *env) error {
 }
 
 type receiptShowCmd struct {
-	ID string `arg:"" help:"The receipt's id."`
+	ID string `arg:"" id:"" help:"The receipt's id."`
 }
 
 func (c *receiptShowCmd) Run(e *env) error {
@@ -184,14 +184,12 @@ func (c *receiptListCmd) Run(e *env) error {
 		for _, r := range list.Items {
 			p.row(r.ReceiptID, r.StatusCode, r.NextOwner, r.Author)
 		}
-		if len(list.Items) == c.Limit {
-			p.line("\nGo on with --cursor %s", list.NextCursor)
-		}
+		c.more(p, len(list.Items), list.NextCursor)
 	})
 }
 
 type receiptEvidenceCmd struct {
-	ID string `arg:"" help:"The id that 'hansa run' printed."`
+	ID string `arg:"" id:"" help:"The id that 'hansa run' printed."`
 }
 
 func (c *receiptEvidenceCmd) Run(e *env) error {

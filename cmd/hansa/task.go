@@ -79,11 +79,12 @@ func (c *taskListCmd) Run(e *env) error {
 		for _, t := range list.Items {
 			p.row(t.ID, t.State, t.Bond, t.Reward, t.Verifier, t.OfferedAt)
 		}
+		c.more(p, len(list.Items), list.NextCursor)
 	})
 }
 
 type taskArg struct {
-	ID string `arg:"" help:"The task's id."`
+	ID string `arg:"" id:"" help:"The task's id."`
 }
 
 type taskShowCmd struct {

@@ -161,7 +161,7 @@ func (c *evidenceAddCmd) Run(e *env) error {
 }
 
 type evidenceGetCmd struct {
-	ID  string `arg:"" help:"The file's id."`
+	ID  string `arg:"" id:"" help:"The file's id."`
 	Out string `arg:"" type:"path" help:"Where to save it. A file that is there is not replaced."`
 }
 
@@ -180,7 +180,7 @@ func (c *evidenceGetCmd) Run(e *env) error {
 }
 
 type evidenceEraseCmd struct {
-	ID string `arg:"" help:"The file's id."`
+	ID string `arg:"" id:"" help:"The file's id."`
 }
 
 func (c *evidenceEraseCmd) Run(e *env) error {

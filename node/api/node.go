@@ -122,7 +122,7 @@ var (
 	ListAgents  = Declare[None, List[AgentInfo]](Spec{Name: "list_agents", Method: "GET", Path: "/v1/agents", Who: Operator, Help: "List this node's agents"})
 	RevokeAgent = Declare[AgentRef, AgentInfo](Spec{Name: "revoke_agent", Method: "DELETE", Path: "/v1/agents/{name}", Who: Operator, Help: "Stop an agent's token from working"})
 
-	GetOperation  = Declare[OperationRef, Operation](Spec{Name: "get_operation", Method: "GET", Path: "/v1/operations/{operation_id}", Help: "Poll a ledger operation that was answered as pending"})
+	GetOperation  = Declare[OperationRef, Operation](Spec{Name: "get_operation", Method: "GET", Path: "/v1/operations/{operation_id}", Who: Guest, Help: "Poll a ledger operation that was answered as pending; its result needs a bearer token"})
 	GetProof      = Declare[ProofRef, proof.Proof](Spec{Name: "get_proof", Method: "GET", Path: "/v1/proofs/{id}", Help: "Get a proof that can be checked offline with `hansa verify`"})
 	GetCheckpoint = Declare[CheckpointQuery, proof.Checkpoint](Spec{Name: "get_checkpoint", Method: "GET", Path: "/v1/checkpoint", Help: "Get the newest signed log, and proof that it extends an earlier one"})
 

@@ -3,8 +3,23 @@
 //	c := client.New("http://127.0.0.1:7420", token)
 //	status, err := client.Call(ctx, c, api.GetStatus, api.None{})
 //
-// A refusal is an [*Error]. One with the code [api.CodePending] means that the
-// operation is stored and will be carried out: wait for it with [Client.Await].
+// Package [api] declares every action with the types of its input and output.
+//
+// # Credentials
+//
+// The token is an agent's, from `hansa agent add`, or the operator's. [Client.As]
+// and [Client.With] return copies with other credentials, such as a covenant's
+// [api.HeaderSessionToken]. Copies share their connections.
+//
+// # Refusals and retries
+//
+// A refusal is an [*Error], whose [Code] is stable. [api.CodePending] means that the
+// operation is stored and will be carried out: do not send it again, but wait
+// with [Client.Await], or use [Commit] in place of [Call]. After any other error,
+// such as a lost connection, a write may or may not have happened. To repeat one
+// safely, set [api.HeaderIdempotencyKey] before the first try.
+//
+// A client has no timeout of its own, so give each call a context with one.
 package client
 
 import (

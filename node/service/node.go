@@ -66,7 +66,7 @@ func (s *Service) status(*server.Call, api.None) (api.Status, error) {
 	})
 }
 
-func (s *Service) operation(_ *server.Call, ref api.OperationRef) (api.Operation, error) {
+func (s *Service) operation(c *server.Call, ref api.OperationRef) (api.Operation, error) {
 	_, pending := s.Ledger.IsPending(ref.ID) // asked first, so that a commit cannot slip between the two
 	return read(s, func(r state.Reader) (api.Operation, error) {
 		result, committed := ledger.ResultOf(r, ref.ID)
@@ -80,6 +80,10 @@ func (s *Service) operation(_ *server.Call, ref api.OperationRef) (api.Operation
 		op := api.Operation{ID: ref.ID, State: api.OperationCommitted, Kind: entry.Kind, Height: entry.Height, Result: entry.Result}
 		if result.Refusal != nil {
 			op.State, op.Code, op.Error, op.Result = api.OperationRefused, result.Refusal.Code, result.Refusal.Message, nil
+		}
+		if !c.Known() {
+			// The operation may be anyone's, so a covenant's client learns only how it ended.
+			op = api.Operation{ID: op.ID, State: op.State, Height: op.Height, Code: op.Code}
 		}
 		return op, err
 	})
