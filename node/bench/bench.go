@@ -42,7 +42,8 @@ type Row struct {
 
 type runner struct {
 	Options
-	ctx context.Context
+	ctx    context.Context
+	report func(Row)
 }
 
 // figure measures one thing on one server.
@@ -64,8 +65,10 @@ const (
 var measures = []measure{
 	{name: "contributions-1", unit: perSecond, against: acp, nodes: 1, ours: contributionRate, theirs: contributionRate},
 	{name: "contributions-4", unit: perSecond, against: acp, nodes: 4, ours: contributionRate, theirs: contributionRate},
+	{name: "contributions-10", unit: perSecond, nodes: 10, ours: contributionRate},
 	{name: "operations-4", unit: perSecond, against: stock, nodes: 4, ours: onCovenant(manyClients, (*Covenant).Propose, Sample.Rate), theirs: stockRate},
 	{name: "commit-time-4", unit: millis, against: stock, nodes: 4, ours: onCovenant(1, (*Covenant).Propose, median), theirs: stockCommitTime},
+	{name: "commit-time-distant", unit: millis, nodes: 4, pair: distant},
 	{name: "p90-one-down", unit: millis, against: "all up", nodes: 4, pair: oneDown},
 	{name: "contribution-time-1", unit: millis, against: acp, nodes: 1, ours: contributionTime, theirs: contributionTime},
 	{name: "claims", unit: perSecond, against: tessera, nodes: 1, ours: claims(manyClients, Sample.Rate), theirs: claims(manyClients, Sample.Rate)},
@@ -77,7 +80,7 @@ var measures = []measure{
 
 // Run measures each row on a new federation, and hands it to report.
 func Run(ctx context.Context, o Options, report func(Row)) error {
-	r := runner{o, ctx}
+	r := runner{o, ctx, report}
 	for _, m := range measures {
 		if o.Only != nil && !o.Only.MatchString(m.name) {
 			continue
@@ -194,23 +197,4 @@ func oneDown(r runner, net *devnet.Net) (down, up float64, err error) {
 	net.Nodes[3].Kill()
 	after, afterErr := paced.Run(r.ctx, c.Propose)
 	return after.Millis(0.9), before.Millis(0.9), errors.Join(err, afterErr)
-}
-
-func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error) {
-	founder := net.Nodes[0].Client()
-	c, err := NewCovenant(r.ctx, founder, manyClients)
-	if err != nil {
-		return 0, 0, err
-	}
-	s, err := Load{Clients: manyClients, Time: time.Hour, Count: r.Operations / 2}.Run(r.ctx, c.Contribute)
-	goal, statusErr := client.Call(r.ctx, founder, api.GetStatus, api.None{})
-	if err := errors.Join(err, statusErr); err != nil {
-		return 0, 0, err
-	}
-	start := time.Now()
-	joiner, err := net.Add(r.ctx)
-	if err == nil {
-		_, err = client.Poll(r.ctx, joiner.Client(), api.GetStatus, api.None{}, func(s api.Status) bool { return s.Ledger.Height >= goal.Ledger.Height })
-	}
-	return time.Since(start).Seconds(), s.Elapsed.Seconds(), err
 }
