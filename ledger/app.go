@@ -13,9 +13,9 @@ import (
 
 const (
 	// A block that changed the state is followed by one that signs its hash. That
-	// block waits this long for work to carry, which halves the blocks for a caller
-	// who makes one call after another.
-	linger = 20 * time.Millisecond
+	// block waits for work to carry, which halves the blocks for a caller who makes
+	// one call after another. It waits as long as the last took, within these bounds.
+	leastLinger, mostLinger = 20 * time.Millisecond, 250 * time.Millisecond
 	// Block time is that of the last commit. Work that arrives this long after it
 	// gets an empty block first, so that its timestamps are true.
 	staleAfter = time.Second
@@ -27,6 +27,7 @@ type app struct {
 	execution   *execution
 	recent      recentRows
 	committedAt time.Time
+	took        time.Duration
 	// halted is set once the rules are newer than this release's.
 	halted    error
 	governors atomic.Pointer[[]state.Validator]
@@ -44,7 +45,7 @@ func (a *app) Propose(height int64, at time.Time) [][]byte {
 	arrived := a.pool.arrived.Next()
 	batches, since := a.pool.ready(height, at)
 	if head := a.Head(); len(batches) == 0 && head.Now != head.Signed {
-		timer := time.NewTimer(linger)
+		timer := time.NewTimer(min(max(a.took, leastLinger), mostLinger))
 		defer timer.Stop()
 		select {
 		case <-arrived:
@@ -104,7 +105,7 @@ func openBlock(r state.Reader, height int64, at time.Time, batches [][]byte, ope
 
 func (a *app) Commit() error {
 	out := a.execution.outcome
-	a.execution = nil
+	a.execution, a.took = nil, time.Since(a.execution.started)
 	if err := a.cfg.DB.Apply(out.Writes); err != nil {
 		return err
 	}

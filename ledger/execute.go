@@ -17,6 +17,7 @@ type execution struct {
 	at      time.Time
 	batches [][]byte
 
+	started time.Time
 	done    chan struct{}
 	outcome state.Outcome
 	err     error
@@ -28,7 +29,7 @@ func (a *app) execute(height int64, at time.Time, batches [][]byte) *execution {
 		return x
 	}
 	a.settle()
-	x := &execution{height: height, at: at, batches: batches, done: make(chan struct{})}
+	x := &execution{height: height, at: at, batches: batches, started: time.Now(), done: make(chan struct{})}
 	a.execution = x
 	go func() {
 		defer close(x.done)
