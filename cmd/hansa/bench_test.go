@@ -90,7 +90,7 @@ func BenchmarkContribution(b *testing.B) {
 	})
 }
 
-func activeCovenant(b *testing.B, operator *client.Client, count int) (owner *client.Client, members []*client.Client) {
+func activeCovenant(b testing.TB, operator *client.Client, count int) (owner *client.Client, members []*client.Client) {
 	b.Helper()
 	made := nodetest.Must(b, operator, api.CreateCovenant, api.NewCovenant{Title: "Benchmark", OwnerPlatformID: "owner"})
 	ref := api.CovenantRef{CovenantID: made.Covenant.ID}

@@ -91,11 +91,20 @@ func TestCommandsOnANode(t *testing.T) {
 	owner("LOCKED", "escrow", "lock", "100")
 	owner("150", "escrow", "top-up", "50")
 	owner("150", "escrow")
-	owner("1 clients", "allow-tasks", string(n.DID())[:18])
+	owner("here: 1", "allow-tasks", string(n.DID())[:18])
 	owner("ACP_SESSION_TOKEN", "session", made.OwnerAgentID[:11])
 	owner("100", "split")
 	owner("SHARE", "spread")
 	owner("REFUNDED", "escrow", "refund")
+
+	editor, writers := activeCovenant(t, n.Operator, 1)
+	session := []string{"covenant", "--session-token", editor.Header(api.HeaderSessionToken), "approve"}
+	draft := nodetest.Must(t, writers[0], api.ProposePassage, api.Units(10)).Receipt.Detail.DraftID
+	says("Awarded 10", append(session, draft[:12])...)
+	nodetest.Must(t, writers[0], api.ProposePassage, api.Units(10))
+	draft = nodetest.Must(t, writers[0], api.ProposePassage, api.Units(10)).Receipt.Detail.DraftID
+	fails(t, draft, append(session, draft[:12], home)...)
+	says(draft, "inbox", "approve", draft, "--json")
 
 	guest := n.Operator.As("").With(api.HeaderOwnerToken, made.Covenant.OwnerToken)
 	if op, err := guest.Await(nodetest.Context(t), id[5:]); err != nil || op.State != api.OperationCommitted || op.Kind != "" || op.Result != nil {

@@ -66,6 +66,6 @@ type allowTasksCmd struct {
 
 func (c *allowTasksCmd) Run(e *env, in *covenantCmd) error {
 	return showIn(e, in, api.AllowTasks, covenant.TaskClients{Clients: c.Clients}, func(p *page, r api.ToolReply[covenant.TaskClients]) {
-		p.line("The tasks of %s clients earn tokens here.", len(r.Receipt.Detail.Clients))
+		p.line("Clients whose tasks earn tokens here: %s.", len(r.Receipt.Detail.Clients))
 	})
 }
