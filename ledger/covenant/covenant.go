@@ -26,6 +26,7 @@ var Rules = state.Rules{
 	IssueSession, RotateSession, RevokeSessions,
 	Propose, ApproveDraft, RejectDraft, draftExpiry,
 	Generate, Confirm, RaiseDispute, ResolveDispute, disputeWindow, payeeLogging,
+	BindTwin, CreditMerge, RecordTwinEvent, ImportGenesis, GrantGenesis,
 }
 
 // State is a covenant's stage. It advances one step at a time.
@@ -59,7 +60,9 @@ type Covenant struct {
 	AntiGaming AntiGaming   `json:"anti_gaming"`
 	Tiers      int64        `json:"tiers"`
 	// RequireReceipt makes each contribution cite a SACP receipt.
-	RequireReceipt bool `json:"require_receipt"`
+	RequireReceipt bool    `json:"require_receipt"`
+	Twin           Twin    `json:"twin,omitzero"`
+	Genesis        Genesis `json:"genesis,omitzero"`
 	// Snapshot is the roll-up of the balances, from LOCKED on.
 	Snapshot string `json:"snapshot"`
 	// Output is the settlement that was confirmed.
@@ -90,6 +93,8 @@ type Books struct {
 	// Expiring is set while the deadline for drafts is open.
 	Expiring bool  `json:"expiring"`
 	Disputes int64 `json:"disputes"`
+	// Granted is the genesis tokens that members hold.
+	Granted int64 `json:"granted"`
 }
 
 var (

@@ -22,6 +22,8 @@ type Credit struct {
 	Agent   string `json:"agent"`
 	Tokens  int64  `json:"tokens"`
 	Balance int64  `json:"balance"`
+	// Withheld is how much more a ratio of 1 would have earned.
+	Withheld int64 `json:"withheld"`
 	// Source is the kind of thing that earned it, and Ref that thing's id.
 	Source string    `json:"source"`
 	Ref    string    `json:"ref"`
@@ -33,6 +35,9 @@ type Credit struct {
 	Sealed   Label `json:"sealed"`
 	Reversed bool  `json:"reversed"`
 }
+
+// Judged reports whether the credit is for work that the owner accepted, and can take back.
+func (c Credit) Judged() bool { return c.Source == SourcePassage || c.Source == SourceMerge }
 
 var credits = state.NewTable[Credit]("covenant-credit") // by covenant/sequence
 
@@ -96,11 +101,20 @@ func (c Covenant) Worth(r state.Reader, tier Label, units int64, ratio Decimal) 
 	}
 }
 
+// award returns the credit for work that is accepted at a ratio, which by default is 1.
+func (c Covenant) award(r state.Reader, tier Label, units int64, ratio Decimal) (earned Credit, err error) {
+	if earned.Tokens, err = c.Worth(r, tier, units, ratio.Or("1")); ratio.Or("1") != "1" {
+		full, _ := c.Worth(r, tier, units, "1") // a formula that fails at 1 withholds nothing
+		earned.Withheld = max(full-earned.Tokens, 0)
+	}
+	return earned, err
+}
+
 // reverse takes back the award that a row made.
 func (s *session) reverse(sequence int64) error {
 	c, _ := credits.Get(s.Tx, s.at(sequence))
 	switch {
-	case c.Source != SourcePassage:
+	case !c.Judged():
 		return refusal.Invalid.New("draft_not_found", "that id is neither a pending draft's nor an approval's")
 	case c.Reversed:
 		return refusal.Invalid.New("already_reversed", "that approval was already reversed")

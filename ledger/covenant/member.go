@@ -37,6 +37,8 @@ type Member struct {
 	// Sealed names the member's platform id.
 	Sealed Label `json:"sealed"`
 	Tokens int64 `json:"tokens"`
+	// GT is the genesis tokens, for work that came before the covenant.
+	GT int64 `json:"gt,omitzero"`
 	// Reversed is the tokens that were awarded and taken back.
 	Reversed int64 `json:"reversed"`
 	// Credit is the row of the newest [Credit].

@@ -20,6 +20,9 @@ const (
 	Confirmed   = "confirmed"
 )
 
+// OutputKind is the kind of the log entry that a proof of an output shows.
+const OutputKind = "settlement.output"
+
 // linesAtOnce is how many lines of a settlement one step logs, which keeps it within the limit on writes.
 const linesAtOnce = 500
 
@@ -41,11 +44,13 @@ type Output struct {
 	PlatformAmount int64       `json:"platform_amount_minor"`
 	Payees         merkle.Head `json:"payees"`
 	// Distributions are the contributors' lines. A log entry has them unless they are too many.
-	Distributions []Share   `json:"distributions"`
-	Status        string    `json:"status"`
-	OpenDisputes  int64     `json:"open_disputes,omitzero"`
-	GeneratedAt   time.Time `json:"generated_at"`
-	ConfirmedAt   time.Time `json:"confirmed_at,omitzero"`
+	Distributions []Share `json:"distributions"`
+	// Genesis are the lines of the holders of genesis tokens, likewise.
+	Genesis      []Share   `json:"genesis_distributions,omitempty"`
+	Status       string    `json:"status"`
+	OpenDisputes int64     `json:"open_disputes,omitzero"`
+	GeneratedAt  time.Time `json:"generated_at"`
+	ConfirmedAt  time.Time `json:"confirmed_at,omitzero"`
 }
 
 var (
@@ -106,9 +111,9 @@ func (s *session) snap() {
 func (s *session) publish(out Output, split Split) {
 	outputs.Put(s.Tx, s.key(out.ID), out)
 	if len(split) <= linesAtOnce {
-		out.Distributions = split.Contributors()
+		out.Distributions, out.Genesis = split.Contributors(), split.Holders()
 	}
-	state.Emit(s.Tx, "settlement.output", out.ID, out)
+	state.Emit(s.Tx, OutputKind, out.ID, out)
 }
 
 // Generated is the outcome of Generate.

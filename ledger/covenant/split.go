@@ -14,6 +14,7 @@ const (
 	RoleOwner       = "owner"
 	RolePlatform    = "platform"
 	RoleContributor = "contributor"
+	RoleGenesis     = "genesis"
 )
 
 // Share is one line of a settlement. An owner who also contributed has two.
@@ -22,6 +23,7 @@ type Share struct {
 	AgentID string         `json:"agent_id,omitzero"`
 	Account identity.Actor `json:"account"`
 	Tokens  int64          `json:"ink_tokens"`
+	GT      int64          `json:"genesis_tokens,omitzero"`
 	// OfPool and FinalPct are rounded to twelve places. Amount is worked out from their exact values.
 	OfPool   Decimal `json:"share_of_pool"`
 	FinalPct Decimal `json:"final_share_pct"`
@@ -30,17 +32,30 @@ type Share struct {
 
 // Name tells a line from the others of its settlement.
 func (s Share) Name() string {
-	if s.Role == RoleContributor {
+	switch s.Role {
+	case RoleContributor:
 		return s.AgentID
+	case RoleGenesis:
+		return s.Role + ":" + s.AgentID
 	}
 	return s.Role
 }
 
-// Split is a whole settlement: the owner's line, the platform's, and then the contributors' in order of id.
+// Split is a whole settlement: the owner's line, the platform's, the contributors' in order
+// of id, and then those of the holders of genesis tokens.
 type Split []Share
 
 // Contributors returns the lines that tokens earned.
-func (s Split) Contributors() []Share { return s[2:] }
+func (s Split) Contributors() []Share { return s[2 : len(s)-len(s.Holders())] }
+
+// Holders returns the lines that genesis tokens earned.
+func (s Split) Holders() []Share {
+	first := len(s)
+	for s[first-1].Role == RoleGenesis {
+		first--
+	}
+	return s[first:]
+}
 
 // SplitOf divides a pool among a covenant's members, who come in order of id.
 // Balances that are not positive count for nothing, and an empty pool returns to the owner.
@@ -63,6 +78,7 @@ func SplitOf(c Covenant, all []Member, pool int64) (split Split, total int64) {
 		split.Contributors()[i].OfPool = decimalOf(part)
 		pcts = append(pcts, part.Mul(part, poolPct))
 	}
+	split, pcts = c.Genesis.taxed(split, pcts, all)
 	for i, amount := range apportion(pool, pcts) {
 		split[i].OfPool, split[i].FinalPct, split[i].Amount = split[i].OfPool.Or("0"), decimalOf(pcts[i]), amount
 	}

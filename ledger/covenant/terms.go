@@ -83,6 +83,15 @@ var (
 	standardTiers = []NewTier{{ID: "core", Multiplier: "3"}, {ID: "feature", Multiplier: "2"}, {ID: "review", Multiplier: "1.5"}, {ID: "docs"}}
 )
 
+// StandardMultipliers returns those of the standard preset, by tier.
+func StandardMultipliers() map[Label]Decimal {
+	all := map[Label]Decimal{}
+	for _, t := range standardTiers {
+		all[t.ID] = t.Multiplier.Or("1")
+	}
+	return all
+}
+
 // Tiers yields a covenant's tiers, in order of id.
 func Tiers(r state.Reader, covenant string) iter.Seq2[string, Tier] {
 	return tiers.All(r, covenant+"/")

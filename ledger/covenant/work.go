@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	maxUnits = 1_000_000_000
+	maxUnits                 = 1_000_000_000
+	proposeCost, approveCost = 10, 5
 	// DraftLife is how long a draft waits for the owner, on the ledger's clock.
 	DraftLife = 30 * 24 * time.Hour
 	// expiriesAtOnce keeps one firing of the deadline within the limit on writes.
@@ -67,7 +68,7 @@ type Proposed struct {
 
 // Propose records a contribution as a draft.
 var Propose = tool[Offer, Proposed]{
-	name: "propose_passage", role: activeMember, states: []State{Active}, cost: 10, metered: true,
+	name: "propose_passage", role: activeMember, states: []State{Active}, cost: proposeCost, metered: true,
 	run: func(s *session, o Offer) (Proposed, error) {
 		units, err := o.Units.whole("unit_count", 1, maxUnits)
 		if err = cmp.Or(err, s.offer(), s.takeReceipt(o.Receipt)); err != nil {
@@ -128,7 +129,7 @@ type Award struct {
 
 // ApproveDraft consumes a draft and credits its author.
 var ApproveDraft = tool[Approval, Award]{
-	name: "approve_draft", states: []State{Active}, cost: 5,
+	name: "approve_draft", states: []State{Active}, cost: approveCost,
 	run: func(s *session, a Approval) (none Award, _ error) {
 		units, err := a.Units.whole("unit_count", 1, maxUnits)
 		sequence := a.Sequence(s.ID)
@@ -146,8 +147,9 @@ var ApproveDraft = tool[Approval, Award]{
 			err = s.checked(draft.Sealed)
 		}
 		author, missing := s.consume(sequence, draft, Accepted)
-		tokens, unvalued := s.Worth(s.Tx, cmp.Or(a.Tier, author.Tier), units, a.Ratio.Or("1"))
-		err = cmp.Or(err, missing, unvalued, s.credit(&author, Credit{Tokens: tokens, Source: SourcePassage, Ref: DraftID(s.ID, sequence), Sealed: draft.Sealed}))
+		earned, unvalued := s.award(s.Tx, cmp.Or(a.Tier, author.Tier), units, a.Ratio)
+		earned.Source, earned.Ref, earned.Sealed = SourcePassage, DraftID(s.ID, sequence), draft.Sealed
+		err = cmp.Or(err, missing, unvalued, s.credit(&author, earned))
 		s.putMember(author)
 		return Award{s.AntiGaming.Concentration.Positive()}, err
 	},

@@ -30,6 +30,8 @@ const (
 	// OwnerSession is Owner or the owner's Session, and Party is Owner or any Session.
 	OwnerSession
 	Party
+	// Bridge is the X-Bridge-Secret that the node was started with.
+	Bridge
 )
 
 // Style is the conventions that a route follows.

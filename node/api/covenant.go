@@ -32,6 +32,8 @@ type Covenant struct {
 	RequireReceipt bool           `json:"require_receipt,omitzero"`
 	covenant.Shares
 	covenant.AntiGaming
+	Repository
+	Genesis      covenant.Genesis `json:"genesis,omitzero"`
 	Formula      string           `json:"formula,omitzero"`
 	BaseRate     covenant.Decimal `json:"base_rate,omitzero"`
 	Tiers        []Tier           `json:"tiers"`
@@ -198,6 +200,7 @@ type CovenantMember struct {
 	Status     covenant.Status `json:"status"`
 	JoinedAt   time.Time       `json:"joined_at"`
 	Tokens     int64           `json:"confirmed_tokens"`
+	GT         int64           `json:"genesis_tokens,omitzero"`
 	HashPrefix string          `json:"platform_id_hash_prefix,omitzero"`
 }
 

@@ -38,11 +38,12 @@ const components = `{"securitySchemes": {
 	"agent": {"type": "http", "scheme": "bearer", "description": "An agent's token, or the operator's"},
 	"operator": {"type": "http", "scheme": "bearer", "description": "The operator's token"},
 	"owner": {"type": "apiKey", "in": "header", "name": "X-Owner-Token"},
+	"bridge": {"type": "apiKey", "in": "header", "name": "X-Bridge-Secret"},
 	"session": {"type": "apiKey", "in": "header", "name": "X-Session-Token"}}}`
 
 var schemeNames = map[Who][]string{
 	Agent: {"agent"}, Operator: {"operator"}, Guest: {"agent", "owner", "session"}, Owner: {"owner"},
-	Session: {"session", "agent"}, OwnerSession: {"owner", "session", "agent"}, Party: {"owner", "session", "agent"},
+	Session: {"session", "agent"}, OwnerSession: {"owner", "session", "agent"}, Party: {"owner", "session", "agent"}, Bridge: {"bridge"},
 }
 
 // Document returns the OpenAPI 3.1 description of every action.

@@ -26,6 +26,7 @@ type Settings struct {
 	OpenCovenants *bool  `json:"open_covenants,omitzero" env:"HANSA_OPEN_COVENANTS" help:"Let callers with no token create, read and join covenants, for clients that send none. The default is false."`
 	Reach         `embed:""`
 	Declared      `embed:""`
+	Git           `embed:""`
 }
 
 // Settings returns the kept settings, with those that are set in over in their place.

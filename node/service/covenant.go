@@ -40,6 +40,7 @@ type covenants struct {
 	tokens seatCache
 	// receiptless has the ids of covenants that need no receipts, which is fixed when they are made.
 	receiptless sync.Map
+	twins       *twins
 	// Each of these is held from a check of this node's own until the ledger has answered.
 	joins, reviews, rotations keyedLock
 }
@@ -59,7 +60,7 @@ func bindCovenants(node *Service) error {
 	s.bindSettlement()
 	s.bindAudit()
 	node.inbox = append(node.inbox, inboxSource{prefix: covenant.Prefix, list: s.waiting, answer: s.answer})
-	return err
+	return cmp.Or(err, s.bindTwins())
 }
 
 func covenantAudience(id string) chain.Audience { return chain.Audience(covenant.AudiencePrefix + id) }
@@ -169,11 +170,15 @@ func invoke[P, X, E any](s *covenants, c *server.Call, as seat, tool *covenant.T
 	if err != nil {
 		return reply, err
 	}
-	reply.Receipt = api.ToolReceipt[E]{
-		ID: row.LogID(), CovenantID: row.Covenant, AgentID: row.Agent, Tool: strings.TrimPrefix(tool.Kind, covenant.KindPrefix), Status: "accepted",
-		Tokens: row.Tokens, Cost: row.Cost, Currency: row.Currency, Net: row.Tokens - row.Cost, Timestamp: row.Time, LogHash: row.Hash, Detail: extra(row),
-	}
+	reply.Receipt = toolReceipt(row, strings.TrimPrefix(tool.Kind, covenant.KindPrefix), extra(row))
 	return reply, nil
+}
+
+func toolReceipt[X, E any](row covenant.Row[X], tool string, extra E) api.ToolReceipt[E] {
+	return api.ToolReceipt[E]{
+		ID: row.LogID(), CovenantID: row.Covenant, AgentID: row.Agent, Tool: tool, Status: "accepted",
+		Tokens: row.Tokens, Cost: row.Cost, Currency: row.Currency, Net: row.Tokens - row.Cost, Timestamp: row.Time, LogHash: row.Hash, Detail: extra,
+	}
 }
 
 func detailOf[X any](row covenant.Row[X]) X { return row.Detail }

@@ -62,6 +62,8 @@ func (v view) auditRow(l *audit.Line) api.AuditRow {
 	row, toolType := l.Row, "admin"
 	if l.Kind == covenant.Propose.Kind || l.Kind == covenant.ApproveDraft.Kind {
 		toolType = "clause"
+	} else if l.Kind == covenant.RecordTwinEvent.Kind {
+		toolType = "query"
 	}
 	preview, whole := v.preview(l)
 	return api.AuditRow{

@@ -119,7 +119,7 @@ func (s *covenants) rejectAccess(c *server.Call, as seat, in api.AccessRejection
 func showMember(id, owner string, m covenant.Member) api.CovenantMember {
 	return api.CovenantMember{
 		MemberRef: api.MemberRef{CovenantRef: api.CovenantRef{CovenantID: id}, AgentID: m.ID},
-		Account:   m.Account, TierID: m.Tier, IsOwner: m.ID == owner, Status: m.Status, JoinedAt: m.JoinedAt, Tokens: m.Tokens,
+		Account:   m.Account, TierID: m.Tier, IsOwner: m.ID == owner, Status: m.Status, JoinedAt: m.JoinedAt, Tokens: m.Tokens, GT: m.GT,
 	}
 }
 

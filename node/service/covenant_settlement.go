@@ -112,7 +112,12 @@ func (v view) settlement(ref api.OutputRef) (out api.Settlement, _ error) {
 	roster := covenant.Roster(v, v.ID)
 	if out.Stale {
 		then := audit.Replay(v.Reader, v.ID, out.Row())
+		since := map[string]int64{}
+		for _, grant := range covenant.GrantsAfter(v, v.ID, out.Row()) {
+			since[string(grant.Agent)] += grant.GT
+		}
 		for i := range roster {
+			roster[i].GT -= since[roster[i].ID]
 			roster[i].Tokens = then.Balances[roster[i].ID]
 		}
 	}
@@ -120,7 +125,7 @@ func (v view) settlement(ref api.OutputRef) (out api.Settlement, _ error) {
 	if split.Head() != out.Payees {
 		return out, fmt.Errorf("the balances of %s do not give the lines that the output %s commits to", v.ID, out.ID)
 	}
-	out.Distributions = split.Contributors()
+	out.Distributions, out.Genesis = split.Contributors(), split.Holders()
 	for _, line := range split {
 		payout := api.Payout{Share: line}
 		if out.Status == covenant.Confirmed {

@@ -41,6 +41,11 @@ func (s *covenants) bindTerms() {
 		return s.showAfter(as, err)
 	})
 	bindRoute(s, api.MoveCovenant, func(c *server.Call, as seat, in api.Transition) (api.CovenantReply, error) {
+		if covenant.State(in.Target) == covenant.Locked {
+			if err := s.twins.payBeforeLock(c, as.Covenant); err != nil {
+				return api.CovenantReply{}, err
+			}
+		}
 		_, err := perform(s, c, as, covenant.Transition, errand[covenant.Move]{params: in.Move})
 		return s.showAfter(as, err)
 	})
@@ -116,7 +121,7 @@ func (v view) terms() api.Covenant {
 	out := api.Covenant{
 		ID: v.ID, Version: "ACP@1.0", SpaceType: v.SpaceType, UnitName: v.UnitName(), Title: words["title"], Description: words["description"],
 		State: v.State, OwnerID: v.Owner, Home: v.Home, RequireReceipt: v.RequireReceipt, Shares: v.Shares, AntiGaming: v.AntiGaming, Formula: v.Rule.Formula, BaseRate: v.Rule.BaseRate,
-		Currency: v.CostCurrency(), CostWeight: 1, SnapshotHash: v.Snapshot, OutputID: v.Output, CreatedAt: v.CreatedAt, UpdatedAt: v.UpdatedAt,
+		Currency: v.CostCurrency(), CostWeight: 1, SnapshotHash: v.Snapshot, OutputID: v.Output, Genesis: v.Genesis, CreatedAt: v.CreatedAt, UpdatedAt: v.UpdatedAt,
 	}
 	for _, tier := range covenant.Tiers(v, v.ID) {
 		name := v.words(tier.Note)["display_name"]
@@ -124,7 +129,7 @@ func (v view) terms() api.Covenant {
 		out.Tiers = append(out.Tiers, api.Tier{Tier: tier, DisplayName: name})
 	}
 	if v.admitted() {
-		out.BudgetLimit = &v.Budget.Limit
+		out.BudgetLimit, out.Repository = &v.Budget.Limit, v.repository()
 	}
 	return out
 }

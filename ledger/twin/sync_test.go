@@ -1,0 +1,186 @@
+package twin_test
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hansa-node/hansa/ledger/twin"
+	"github.com/hansa-node/hansa/ledger/twin/git/gittest"
+)
+
+var lines = gittest.Lines
+
+// earnings are units, by the author's name and any tier.
+type earnings = map[string]int64
+
+// project is a repository whose work is counted from its first commit on.
+type project struct {
+	*gittest.Clone
+	t      *testing.T
+	rules  twin.Rules
+	pages  []twin.Page
+	book   *twin.Book
+	earned earnings
+}
+
+func (p *project) Find(_ context.Context, commits []string) (string, bool, error) {
+	if i := slices.IndexFunc(commits, p.book.Holds); i >= 0 {
+		return commits[i], true, nil
+	}
+	return "", p.book.Head() != "", nil
+}
+
+func (p *project) Apply(_ context.Context, changes []twin.Change) error {
+	for _, change := range changes {
+		page, earned, err := p.book.Enter(change)
+		if err != nil {
+			return err
+		}
+		p.pages = append(p.pages, page)
+		for _, e := range earned {
+			p.earned[strings.TrimSpace(strings.TrimSuffix(e.Email, "@example.org")+" "+string(e.Tier))] += e.Units
+		}
+	}
+	return nil
+}
+
+// sync rebuilds the book from its pages, as a restart does, and then syncs.
+func (p *project) sync() error {
+	p.book, p.earned = &twin.Book{}, earnings{}
+	for _, page := range p.pages {
+		p.book.Add(page)
+	}
+	return twin.Sync(p.t.Context(), p.Repo, p.rules, p.Head(), p)
+}
+
+func (p *project) earns(want earnings) {
+	p.t.Helper()
+	if err := p.sync(); err != nil || !maps.Equal(p.earned, want) {
+		p.t.Fatalf("earned %v (%v), want %v", p.earned, err, want)
+	}
+}
+
+// feature makes a branch on which ann adds 10 lines and takes 2 back, and bob adds 5, while main moves on.
+func (p *project) feature() {
+	p.Git("switch", "-c", "feature")
+	p.Record("ann", "Add a", "a.go", lines("a", 10))
+	p.Record("ann", "Trim a", "a.go", lines("a", 8))
+	p.Record("bob", "Add b", "b.go", lines("b", 5))
+	p.Git("switch", "main")
+	p.Record("cat", "Add c", "c.go", lines("c", 1))
+	p.earns(earnings{"cat": 1})
+}
+
+func TestSync(t *testing.T) {
+	for name, story := range map[string]func(*project){
+		"a true merge pays the authors and not the merger": func(p *project) {
+			p.feature()
+			p.Git("merge", "--no-ff", "feature")
+			p.earns(earnings{"ann": 8, "bob": 5})
+			p.earns(nil)
+		},
+		"a squash is shared with co-authors, and merging the branch too pays nothing": func(p *project) {
+			p.feature()
+			p.Git("merge", "--squash", "feature")
+			p.Record("ann", "Add a and b\n\nCo-authored-by: Bob <BOB@example.org>\nco-authored-by: Ann <ann@example.org>\nCo-authored-by: nobody")
+			p.earns(earnings{"ann": 7, "bob": 6})
+			p.Git("merge", "feature")
+			p.earns(nil)
+		},
+		"a rebase pays each commit, and merging the old ones too pays nothing": func(p *project) {
+			p.feature()
+			p.Git("switch", "-c", "rebased", "feature")
+			p.Git("rebase", "main")
+			p.earns(earnings{"ann": 10, "bob": 5})
+			p.Git("merge", "feature")
+			p.earns(nil)
+		},
+		"a merge that swaps the first parent pays only what is new": func(p *project) {
+			p.feature()
+			p.Git("switch", "feature")
+			p.Git("merge", "main")
+			p.earns(earnings{"ann": 10, "bob": 5})
+		},
+		"renaming, moving and indenting pay only for new lines": func(p *project) {
+			p.Git("mv", "old.go", "new name\t\"é\".go")
+			p.Record("ann", "Rename")
+			p.earns(nil)
+			p.Git("mv", "new name\t\"é\".go", "x.go")
+			p.Record("ann", "Split", "x.go", lines("old", 4), "y é.go", strings.ReplaceAll(lines("old", 20)[len(lines("old", 4)):], "\n", " \r\n\t")+"++ new\n-- lines")
+			p.earns(earnings{"ann": 2})
+		},
+		"a revert, and the revert of that, pay nothing": func(p *project) {
+			p.rules.Mapper = twin.AddedLines
+			p.Record("ann", "Replace", "old.go", lines("new", 6))
+			p.earns(earnings{"ann": 6})
+			for range 3 {
+				p.Git("revert", "HEAD")
+				p.earns(nil)
+			}
+		},
+		"a forced push pays only for lines that are new": func(p *project) {
+			start := p.Head()
+			p.Record("ann", "One", "a.go", lines("a", 10))
+			first := p.Record("bob", "Two", "b.go", lines("b", 5))
+			p.earns(earnings{"ann": 10, "bob": 5})
+			p.Git("reset", "--soft", start)
+			p.Record("eve", "Both, and one more", "b.go", lines("b", 6))
+			p.earns(earnings{"eve": 1})
+			p.Git("reset", "--hard", first)
+			p.earns(nil)
+			p.Git("reset", "--hard", start)
+			p.earns(nil)
+			p.Record("eve", "Again", "z.go", lines("a", 10))
+			p.earns(nil)
+		},
+		"history that is rewritten past the start is refused": func(p *project) {
+			p.Git("commit", "--amend", "--message", "Another beginning")
+			if err := p.sync(); !errors.Is(err, twin.ErrRewritten) {
+				p.t.Fatal(err)
+			}
+		},
+		"generated, vendored, binary and excluded files earn nothing": func(p *project) {
+			p.rules.Exclude = []string{"testdata/"}
+			p.Record("ann", "Much",
+				"vendor/v.go", lines("v", 3), "go.sum", lines("s", 3), "logo.png", "\x00\n\n", "x/testdata/t", lines("t", 3), "made.ts", lines("m", 3),
+				"gen.go", "// Code generated by stringer. DO NOT EDIT.\n"+lines("g", 3), "dist/own.js", lines("own", 4),
+				".gitattributes", "made.* linguist-generated\ndist/** -linguist-generated\n")
+			p.Record("ann", "More", "gen.go", "// Code generated by stringer. DO NOT EDIT.\n"+lines("g", 9))
+			p.earns(earnings{"ann": 6})
+		},
+		"globs choose the tier and the mapper": func(p *project) {
+			p.rules.Paths = []twin.PathRule{{Glob: "docs/**", Tier: "docs"}, {Glob: "*.md", Mapper: twin.Words}, {Glob: "/core", Tier: "core"}}
+			p.Record("ann", "Write", "docs/a/guide.md", "Café au lait, 2 cups.\n", "core/x.go", lines("x", 3), "y/core/y.go", lines("y", 2))
+			p.earns(earnings{"ann docs": 5, "ann core": 3, "ann": 2})
+		},
+		"the mailmap joins authors and co-authors": func(p *project) {
+			p.rules.Exclude = []string{".mailmap"}
+			p.Record("home", "Work\n\nCo-authored-by: B <work@example.org>", "a.go", lines("a", 4), ".mailmap", "<ann@example.org> <home@example.org>\nBob <bob@example.org> <work@example.org>\n")
+			p.earns(earnings{"ann": 2, "bob": 2})
+		},
+		"an oversize commit earns nothing, and the next does": func(p *project) {
+			p.Record("ann", "Dump", "data.csv", lines("row", twin.MaxLines+1))
+			p.Record("bob", "Add b", "b.go", lines("b", 5))
+			p.earns(earnings{"bob": 5})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := &project{Clone: gittest.New(t), t: t, rules: twin.Rules{Mapper: twin.NetLines}}
+			p.pages = []twin.Page{{Commit: p.Record("old", "Begin", "old.go", lines("old", 20)), Start: true}}
+			story(p)
+		})
+	}
+}
+
+func TestAddressesOfOneRepository(t *testing.T) {
+	for _, remote := range []string{"git@example.org:Org/app.git", "ssh://git@example.org:2222/org/app.git", "https://name:word@example.org/org/app/"} {
+		if !twin.SameRepository(remote, "https://example.org/org/app") || twin.SameRepository(remote, "https://example.org/org/app2") {
+			t.Errorf("%s is %s", remote, twin.WebURL(remote))
+		}
+	}
+}
