@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"sync"
 )
 
 // SealingKey is an X25519 public key that data can be encrypted to.
@@ -18,11 +19,21 @@ type OpeningKey [32]byte
 
 var kem = hpke.DHKEM(ecdh.X25519())
 
-// Public returns the key to seal to.
-func (k OpeningKey) Public() SealingKey {
-	private, _ := ecdh.X25519().NewPrivateKey(k[:]) // any 32 bytes are a key
-	return SealingKey(private.PublicKey().Bytes())
+// expanded has the few opening keys of this process, since expanding one costs as much as using it.
+var expanded sync.Map
+
+func (k OpeningKey) expand() hpke.PrivateKey {
+	kept, _ := expanded.Load(k)
+	private, ok := kept.(hpke.PrivateKey)
+	if !ok {
+		private, _ = kem.NewPrivateKey(k[:]) // any 32 bytes are a key
+		expanded.Store(k, private)
+	}
+	return private
 }
+
+// Public returns the key to seal to.
+func (k OpeningKey) Public() SealingKey { return SealingKey(k.expand().PublicKey().Bytes()) }
 
 // Seal encrypts plaintext with HPKE. It opens only with the same context.
 func Seal(to SealingKey, context string, plaintext []byte) ([]byte, error) {
@@ -35,11 +46,7 @@ func Seal(to SealingKey, context string, plaintext []byte) ([]byte, error) {
 
 // Open decrypts what [Seal] made.
 func (k OpeningKey) Open(context string, sealed []byte) ([]byte, error) {
-	private, err := kem.NewPrivateKey(k[:])
-	if err != nil {
-		return nil, err
-	}
-	return hpke.Open(private, hpke.HKDFSHA256(), hpke.AES256GCM(), sealInfo(context), sealed)
+	return hpke.Open(k.expand(), hpke.HKDFSHA256(), hpke.AES256GCM(), sealInfo(context), sealed)
 }
 
 func sealInfo(context string) []byte { return []byte("hansa/seal/1\n" + context) }

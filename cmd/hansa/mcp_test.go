@@ -32,7 +32,7 @@ import (
 // toolCaller calls a tool with arguments in JSON, and returns its text and whether that is an error.
 type toolCaller func(name, args string) (string, bool)
 
-func mustNot(t *testing.T, err error) {
+func mustNot(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -40,7 +40,7 @@ func mustNot(t *testing.T, err error) {
 }
 
 // officialOnStdio connects the official SDK's client to `hansa mcp`.
-func officialOnStdio(t *testing.T, n *nodetest.Node, token string) toolCaller {
+func officialOnStdio(t testing.TB, n *nodetest.Node, token string) toolCaller {
 	cmd := command(t, "mcp", "--home", string(n.Home))
 	cmd.Env = append(os.Environ(), "HANSA_TOKEN="+token)
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
@@ -58,7 +58,7 @@ func officialOnStdio(t *testing.T, n *nodetest.Node, token string) toolCaller {
 }
 
 // otherOnHTTP connects a second client library to the node's streamable HTTP.
-func otherOnHTTP(t *testing.T, n *nodetest.Node, token string) toolCaller {
+func otherOnHTTP(t testing.TB, n *nodetest.Node, token string) toolCaller {
 	c, err := otherclient.NewStreamableHttpClient(n.URL+"/mcp", transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + token}))
 	mustNot(t, err)
 	t.Cleanup(func() { _ = c.Close() })
@@ -106,7 +106,7 @@ func TestACovenantAcrossThreeNodesThroughMCPAlone(t *testing.T) {
 	nodes := []*nodetest.Node{first, first.Invite(identity.Contributor, logged), first.Invite(identity.Contributor, logged)}
 	const content = "zanzibar marmalade is best before breakfast"
 	secrets := []string{"zanzibar marmalade", "github:secret", "pay-secret", covenant.HexSum([]byte("github:secret1"))}
-	for name, connect := range map[string]func(*testing.T, *nodetest.Node, string) toolCaller{"official": officialOnStdio, "other": otherOnHTTP} {
+	for name, connect := range map[string]func(testing.TB, *nodetest.Node, string) toolCaller{"official": officialOnStdio, "other": otherOnHTTP} {
 		t.Run(name, func(t *testing.T) {
 			var agents []toolCaller
 			for _, n := range nodes {
