@@ -77,8 +77,8 @@ type NewTier struct {
 const maxTiers, maxMultiplier, maxFee = 64, 1_000_000, 1_000_000_000
 
 var (
-	tiers      = state.NewTable[Tier]("covenant-tier") // by covenant/tier
-	tierIDForm = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
+	tiers      = state.NewTable[Tier]("covenant-tier")     // by covenant/tier
+	tierIDForm = regexp.MustCompile(`^[^._:-][^:]{0,63}$`) // of a Label
 
 	standardTiers = []NewTier{{ID: "core", Multiplier: "3"}, {ID: "feature", Multiplier: "2"}, {ID: "review", Multiplier: "1.5"}, {ID: "docs"}}
 )

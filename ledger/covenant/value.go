@@ -118,12 +118,25 @@ type Label string
 
 const maxLabel = 136
 
+// labelRunes are fixed ranges of scripts. Unicode's own classes grow with each release
+// of Go, so nodes built with two releases would disagree about an operation.
+var labelRunes = &unicode.RangeTable{R16: []unicode.Range16{
+	{Lo: '-', Hi: '.', Stride: 1},
+	{Lo: '0', Hi: ':', Stride: 1},
+	{Lo: 'A', Hi: 'Z', Stride: 1},
+	{Lo: '_', Hi: '_', Stride: 1},
+	{Lo: 'a', Hi: 'z', Stride: 1},
+	{Lo: 0xc0, Hi: 0x5ff, Stride: 1},    // Latin to Hebrew
+	{Lo: 0x620, Hi: 0x10ff, Stride: 1},  // Arabic to Georgian
+	{Lo: 0x1e00, Hi: 0x1fff, Stride: 1}, // more Latin and Greek
+	{Lo: 0x3041, Hi: 0x312f, Stride: 1}, // kana and bopomofo
+	{Lo: 0x3400, Hi: 0xd7a3, Stride: 1}, // Han and Hangul
+}}
+
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (l *Label) UnmarshalText(text []byte) error {
 	s := string(text)
-	if len(s) > maxLabel || strings.ContainsFunc(s, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:", r)
-	}) {
+	if len(s) > maxLabel || strings.ContainsFunc(s, func(r rune) bool { return !unicode.Is(labelRunes, r) }) {
 		return errors.New("want at most 136 letters, digits, '_', '-', '.' or ':'")
 	}
 	*l = Label(s)
