@@ -30,7 +30,7 @@ func TestEveryOperatorActionHasACommand(t *testing.T) {
 		if !slices.Contains([]api.Who{api.Operator, api.Owner, api.OwnerSession}, spec.Who) {
 			continue
 		}
-		variable := regexp.MustCompile(`(\w+) += \w+\[.*"` + spec.Name + `"`).FindStringSubmatch(declarations)
+		variable := regexp.MustCompile(`(\w+) += \w+\[[^=]*"` + spec.Name + `"`).FindStringSubmatch(declarations)
 		if variable == nil || !regexp.MustCompile(`\bapi\.`+variable[1]+`\b`).MatchString(commands) {
 			t.Errorf("no command performs %s", spec.Name)
 		}
