@@ -76,20 +76,31 @@ func TestKillUnderLoadLosesNothingAcknowledged(t *testing.T) {
 				p.Kill()
 			}
 		})
-		for _, p := range victims {
-			if p.Start(nodetest.Context(t)) != nil { // another test may have taken its ports
-				if err := p.Start(nodetest.Context(t), freePorts...); err != nil {
-					t.Fatal(err)
-				}
+		revive(t, victims)
+	}
+	acked.check(t, net)
+}
+
+func revive(t *testing.T, victims []*devnet.Process) {
+	t.Helper()
+	for _, p := range victims {
+		if p.Start(nodetest.Context(t)) != nil { // another test may have taken its ports
+			if err := p.Start(nodetest.Context(t), freePorts...); err != nil {
+				t.Fatal(err)
 			}
 		}
 	}
+}
+
+// check finds every write on every node, and has fsck read each.
+func (a *acknowledged) check(t *testing.T, net *devnet.Net) {
+	t.Helper()
 	nodetest.Converge(t, net.Clients()...)
 	for _, c := range net.Clients() {
-		for _, id := range acked.claims {
+		for _, id := range a.claims {
 			nodetest.Await(t, c, api.GetMemory, api.MemoryRef{ID: id}, nil)
 		}
-		for _, id := range acked.proposals {
+		for _, id := range a.proposals {
 			nodetest.Must(t, c, api.GetProposal, api.ProposalRef{ID: id})
 		}
 	}

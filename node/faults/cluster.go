@@ -60,7 +60,7 @@ func withCluster(ctx context.Context, o Options, use func(*cluster) error) (err 
 			err = errors.Join(err, run("umount", "--lazy", disk), os.Remove(disk))
 		}()
 	}
-	starting, cancel := context.WithTimeout(ctx, o.Patience)
+	starting, cancel := context.WithTimeout(ctx, max(o.Patience, 2*time.Minute))
 	defer cancel()
 	if c.Net, err = devnet.StartOn(starting, o.Binary, o.Dir, c.machines[:nodes]); err != nil {
 		return err

@@ -25,7 +25,7 @@ import (
 const (
 	nodes = 4
 	// A federation is checked by fsck and replaced after so many schedules, which bounds what each check reads.
-	schedulesInARow = 10
+	schedulesInARow = 20
 )
 
 // Options say what to run.

@@ -215,7 +215,7 @@ func (f *flow) task() {
 		Spec: jsontext.Value(`{"type": "object"}`), Terms: task.Terms{Executor: f.dids[other].Actor(""), Bond: 3, Reward: 2, Verifier: verifier.JSONSchema},
 	}).ID}
 	f.committed(ref.ID)
-	await(f, executor, api.GetTask, api.TaskQuery{Ref: ref}, func(t api.Task) bool { return t.SpecText != "" })
+	await(f, executor, api.GetTask, api.TaskQuery{Ref: ref}, func(t api.Task) bool { return t.SpecText != "" && t.Held() })
 	do(f, task.Accept.Kind, executor, api.AcceptTask, ref)
 	do(f, task.Submit.Kind, executor, api.SubmitOutput, api.TaskOutput{Ref: ref, Output: jsontext.Value(output)})
 	if got := await(f, executor, api.GetTask, api.TaskQuery{Ref: ref, Wait: true}, func(t api.Task) bool { return t.State.Final() }); f.err == nil && got.State != want {
