@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -19,6 +20,7 @@ func runFaults(t *testing.T, env string, args ...string) (string, error) {
 	t.Helper()
 	nodetest.NeedNamespaces(t, "nft", "tc")
 	cmd := exec.CommandContext(t.Context(), binary(t), append([]string{"faults", "--resume=1h"}, args...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.Env = append(os.Environ(), "TMPDIR="+t.TempDir(), env)
 	out, err := cmd.CombinedOutput()
 	return string(out), err

@@ -87,7 +87,7 @@ func flipBit(data []byte, at int) []byte {
 
 func cutShort(data []byte, at int) []byte { return data[:at] }
 
-// rejoin starts a node, and gives its agent a new token if it has forgotten the old.
+// rejoin starts a node, and gives its agent a new token if it does not know the one in use.
 func (c *cluster) rejoin(ctx context.Context, node int) error {
 	if err := c.Nodes[node].Start(ctx); err != nil {
 		return err
@@ -96,6 +96,7 @@ func (c *cluster) rejoin(ctx context.Context, node int) error {
 	if _, err := client.Call(ctx, l.agents[node], api.GetStatus, api.None{}); client.Code(err) != "unauthorized" {
 		return err
 	}
+	_, _ = try(ctx, c.operators[node], api.RevokeAgent, api.AgentRef{Name: agentName}) // it may not be there
 	added, err := try(ctx, c.operators[node], api.AddAgent, api.AgentRef{Name: agentName})
 	l.agents[node], l.book.seats[node] = l.agents[node].As(added.Token), l.book.seats[node].As(added.Token)
 	return err
@@ -125,7 +126,7 @@ func restore(_ context.Context, c *cluster, s step) (heal, error) {
 	if err == nil {
 		_, err = backup.Restore(bytes.NewReader(from.file), config.Home(p.Home), from.key)
 	}
-	return func(ctx context.Context) error { return p.Start(ctx) }, err
+	return func(ctx context.Context) error { return c.rejoin(ctx, s.order[0]) }, err
 }
 
 // twin runs a second process with a node's keys and data, on another machine. Both
