@@ -15,11 +15,11 @@ import (
 
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/store"
+	"github.com/hansa-node/hansa/memory/receipt"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/backup"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/config"
-	"github.com/hansa-node/hansa/node/devnet"
 )
 
 // fill shrinks a disk until its node refuses writes, and half of the time until its store waits too.
@@ -144,17 +144,30 @@ func twin(ctx context.Context, c *cluster, s step) (heal, error) {
 	c.twins = append(c.twins, second)
 	both, stop := context.WithCancel(ctx)
 	done := make(chan struct{})
+	// What either acknowledges is not promised, so these are of a kind that the checks do not count.
+	write := func(ctx context.Context, to *client.Client) (api.Judged, error) {
+		return client.Call(ctx, to, api.SubmitReceipt, packet(receipt.MethodFail, failed, "failed", fmt.Sprint("hf_twin_", time.Now().UnixNano()), "attempt_001"))
+	}
+	pair := []*client.Client{c.operators[s.order[0]], second.Client()}
 	go func() {
 		defer close(done)
 		for turn := 0; notify.Wait(both, nil, c.Pace); turn++ {
-			// What either acknowledges is not promised, so these are of a kind that the checks do not count.
-			_, _ = client.Call(both, []*devnet.Process{p, second}[turn%2].Client(), api.SubmitReceipt, packet("FAIL", failed, "failed", "hf_twin_"+filepath.Base(home)+fmt.Sprint(turn), "attempt_001"))
+			_, _ = write(both, pair[turn%2])
 		}
 	}()
-	return func(context.Context) error {
+	// As an operator must, it lets the second run alone before deleting it, in case only that one holds what is anchored.
+	return func(ctx context.Context) error {
 		stop()
 		<-done
+		p.Kill()
+		last, err := write(ctx, pair[1])
+		for err == nil && notify.Wait(ctx, nil, retryAfter) {
+			_, notReady := client.Call(ctx, pair[1], api.Ready, api.None{})
+			if _, missing := client.Call(ctx, c.operators[0], api.GetReceipt, api.ReceiptRef{ID: last.ReceiptID}); missing == nil || client.Code(notReady) == "anchor_not_held" {
+				break
+			}
+		}
 		second.Kill()
-		return os.RemoveAll(home)
+		return errors.Join(err, ctx.Err(), os.RemoveAll(home), p.Start(ctx))
 	}, nil
 }

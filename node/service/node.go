@@ -12,6 +12,8 @@ import (
 	"github.com/hansa-node/hansa/gossip"
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/ledger"
+	"github.com/hansa-node/hansa/ledger/chain"
+	"github.com/hansa-node/hansa/ledger/heads"
 	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/node/api"
@@ -46,6 +48,9 @@ func (s *Service) ready(*server.Call, api.None) (api.Health, error) {
 			return api.Health{}, refusal.Unavailable.New("no_quorum", "too few governors are connected to commit").After(1)
 		case me.Status == "" || !s.Secrets.Holds(me.Keys.Signing) || !s.Ledger.Level() || s.Ledger.Head().Height == 0:
 			return api.Health{}, refusal.Unavailable.New("catching_up", "the ledger is catching up with its peers").After(1)
+		case !chain.Holds(r, me.DID, heads.AnchorOf(r, me.DID)):
+			return api.Health{}, refusal.Unavailable.New("anchor_not_held", "the ledger has anchored statements of this node's that it does not hold, so its new ones may not spread; "+
+				"if no peer supplies them, stop it and run the other process that had its keys until they have spread").After(1)
 		}
 		return api.Health{OK: true}, nil
 	})
