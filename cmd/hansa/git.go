@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -144,6 +145,9 @@ func (c *gitLinkCmd) Run(e *env, g *gitCmd) error {
 	if err != nil && client.Code(err) != "no_git_twin" {
 		return err
 	}
+	if c.All && was.Start != "" {
+		return fmt.Errorf("counting already begins after %s; move that with `hansa git sync --from COMMIT`", was.Start)
+	}
 	terms, err := call(e, api.GetCovenant, ownCovenant)
 	if err != nil {
 		return err
@@ -236,13 +240,18 @@ func printTwin(p *page, s api.TwinStatus) {
 }
 
 func printWaiting(p *page, s api.TwinStatus) {
+	const shown = 20
 	if len(s.Waiting) == 0 {
 		return
 	}
 	p.row()
 	p.row("WAITS FOR", "UNITS", "GT")
-	for _, w := range s.Waiting {
+	most := slices.SortedStableFunc(slices.Values(s.Waiting), func(a, b api.Unpaid) int { return cmp.Or(cmp.Compare(b.Units, a.Units), cmp.Compare(b.GT, a.GT)) })
+	for _, w := range most[:min(len(most), shown)] {
 		p.row(w.PlatformID, w.Units, w.GT)
+	}
+	if len(most) > shown {
+		p.line("And %s more, whom `hansa git status --json` lists.", len(most)-shown)
 	}
 	if s.State == covenant.Locked || s.State == covenant.Settled {
 		p.line("\nThey had not joined when the covenant was locked, and earn nothing in it.")

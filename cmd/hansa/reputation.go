@@ -25,7 +25,7 @@ func (c *reputationCmd) Run(e *env) error {
 		p.row("Covenants", c.Score, fmt.Sprintf("%d settled, %d left, %d not trusted", c.Settled, c.Left, c.Ignored))
 		p.row("", "", fmt.Sprintf("acceptance %s, completion %s, consistency %s", pct(c.Acceptance), pct(c.Completion), pct(c.Consistency)))
 		p.row("Tasks", t.Score, fmt.Sprintf("%d passed, %d slashed, %d not trusted", t.Passed, t.Slashed, t.Ignored))
-		p.row("Karma", fmt.Sprintf("-%d%%", r.Karma.PenaltyPct), fmt.Sprintf("%d counted, of %d", r.Karma.Counted, r.Karma.Total))
+		p.row("Karma", fmt.Sprintf("%d%%", -r.Karma.PenaltyPct), fmt.Sprintf("%d counted, of %d", r.Karma.Counted, r.Karma.Total))
 		p.line("\nA part scores once it has %s dealings. --trust says whose count; these did:", reputation.Enough)
 		for _, who := range r.Trust {
 			p.line("  %s", who)
