@@ -11,7 +11,7 @@ import (
 
 // leading are the commands that come first in their groups, in the order in which a new user needs them.
 var leading = strings.Fields(`demo start status doctor console inbox agent ready links config token keyring backup restore fsck devnet verifier
-	memory evidence receipt run handoff covenant task credit mcp hook events call
+	memory evidence receipt run handoff covenant git task credit reputation mcp hook events call
 	invite members propose proposals vote challenge constitution
 	proof verify checkpoint operation`)
 
@@ -34,6 +34,11 @@ var examples = map[string][]string{
 		"hansa covenant tier --preset standard", "hansa covenant open", "hansa covenant admit github:writer --tier core", "hansa covenant activate",
 	},
 	"hansa covenant escrow": {"hansa covenant shares --owner 10 --dispute-window 72h", "hansa covenant escrow lock 5000"},
+	"hansa git": {
+		"hansa git link --path 'docs/**=docs'   # in a clone, with ACP_OWNER_TOKEN set", "hansa git import --dry-run", "hansa git sync",
+		"hansa git author dev@example.org github:dev",
+	},
+	"hansa reputation": {"hansa reputation z6Mkq7#coder --trust self,governors"},
 	"hansa task": {
 		"hansa task offer --executor z6Mkq7#coder --verifier json_schema --spec schema.json --bond 25 --reward 5",
 		"hansa task accept task_QmT4x", "hansa task submit task_QmT4x --output out.json",

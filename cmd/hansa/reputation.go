@@ -13,8 +13,8 @@ func init() {
 }
 
 type reputationCmd struct {
-	Subject string   `arg:"" optional:"" help:"The DID of a node or an agent. The default is you."`
-	Trust   []string `placeholder:"WHO" help:"Whose dealings count: DIDs, self (the default), governors or members."`
+	Subject string   `arg:"" optional:"" id:"" help:"The DID of a node or an agent. The default is you."`
+	Trust   []string `id:"" placeholder:"WHO" help:"Whose dealings count: DIDs, self (the default), governors or members."`
 }
 
 func (c *reputationCmd) Run(e *env) error {

@@ -60,9 +60,10 @@ func (v view) auditLog(q api.AuditQuery) (log api.AuditLog, _ error) {
 
 func (v view) auditRow(l *audit.Line) api.AuditRow {
 	row, toolType := l.Row, "admin"
-	if l.Kind == covenant.Propose.Kind || l.Kind == covenant.ApproveDraft.Kind {
+	switch l.Kind {
+	case covenant.Propose.Kind, covenant.ApproveDraft.Kind:
 		toolType = "clause"
-	} else if l.Kind == covenant.RecordTwinEvent.Kind {
+	case covenant.RecordTwinEvent.Kind:
 		toolType = "query"
 	}
 	preview, whole := v.preview(l)
