@@ -172,7 +172,7 @@ func (c *copier) flush() {
 
 // everything copies all but the ledger, if all of it can be read and the chains verify.
 func (c *copier) everything(r state.Reader) error {
-	for range r.Scan(state.Range{}) { //nolint:revive // a value that cannot be read is a fault
+	for range r.Scan(state.Range{}) { // a value that cannot be read is a fault
 	}
 	bound, _ := ownerRow.Get(r, "")
 	if _, err := chain.Verify(r, bound.Federation); err != nil || bound.Node == "" {

@@ -157,17 +157,17 @@ func plantedBinary(t *testing.T) string {
 
 func TestPlantedFaults(t *testing.T) {
 	built := plantedBinary(t)
-	for _, c := range []struct{ bug, only, finding string }{
-		{"mint", "kill", "credits do not add up"},
-		{"two-leases", "pause", "leases are not linearizable"},
-		{"stale-refusal", "pause", "transfers are not linearizable"},
-		{"forget-pending", "kill,halves", "which was answered as pending"},
-		{"diverge", "loss", "disagreement|stopped by itself|node4: Get .* refused"},
-		{"lose-bodies", "pause", "node4: lost: .* which was acknowledged"},
+	for _, c := range []struct{ bug, seed, only, finding string }{
+		{"mint", "1", "kill", "credits do not add up"},
+		{"two-leases", "1", "pause", "leases are not linearizable"},
+		{"stale-refusal", "1", "pause", "transfers are not linearizable"},
+		{"forget-pending", "41", "kill-all,halves", "which was answered as pending"}, // a long partition, and then the kill
+		{"diverge", "1", "loss", "disagreement|stopped by itself|node4: Get .* refused"},
+		{"lose-bodies", "1", "pause", "node4: lost: .* which was acknowledged"},
 	} {
 		t.Run("the checker finds "+c.bug, func(t *testing.T) {
 			t.Parallel()
-			out, err := runFaults(t, "PLANTED="+c.bug, built, "--seed=1", "--schedules=20", "--patience=20s", "--only="+c.only)
+			out, err := runFaults(t, "PLANTED="+c.bug, built, "--seed="+c.seed, "--schedules=20", "--patience=20s", "--only="+c.only)
 			if err == nil || !regexp.MustCompile(`seed \d+ \[.*(`+c.finding+`)`).MatchString(out) {
 				t.Errorf("%v: %s", err, out)
 			}

@@ -124,12 +124,12 @@ func removeEmptyLogs(dir string) (worthRetry bool) {
 }
 
 func (db *DB) checkFormat(w state.Writer) error {
-	format, ok := formatRow.Get(w, "")
-	if !ok && db.marked > 0 {
+	switch format, ok := formatRow.Get(w, ""); {
+	case !ok && db.marked > 0:
 		return ErrDamaged
-	} else if !ok {
+	case !ok:
 		formatRow.Put(w, "", Format)
-	} else if format != Format {
+	case format != Format:
 		return fmt.Errorf("the data has format %d and this release reads format %d; run a newer release", format, Format)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/store"
 	"github.com/hansa-node/hansa/memory/receipt"
@@ -161,13 +162,27 @@ func twin(ctx context.Context, c *cluster, s step) (heal, error) {
 		<-done
 		p.Kill()
 		last, err := write(ctx, pair[1])
-		for err == nil && notify.Wait(ctx, nil, retryAfter) {
+		// It appends the other branch's records as it learns of them, which takes some rounds of comparing heads.
+		for calm := time.Now(); err == nil && time.Since(calm) < 3*time.Second && notify.Wait(ctx, nil, retryAfter); {
 			_, notReady := client.Call(ctx, pair[1], api.Ready, api.None{})
-			if _, missing := client.Call(ctx, c.operators[0], api.GetReceipt, api.ReceiptRef{ID: last.ReceiptID}); missing == nil || client.Code(notReady) == "anchor_not_held" {
-				break
+			_, missing := client.Call(ctx, c.operators[0], api.GetReceipt, api.ReceiptRef{ID: last.ReceiptID})
+			spread := missing == nil && segments(ctx, pair[1], p.DID) == segments(ctx, c.operators[0], p.DID)
+			if !spread && client.Code(notReady) != "anchor_not_held" {
+				calm = time.Now()
 			}
 		}
 		second.Kill()
 		return errors.Join(err, ctx.Err(), os.RemoveAll(home), p.Start(ctx))
 	}, nil
+}
+
+// segments returns how much of an author's chain a node has.
+func segments(ctx context.Context, of *client.Client, author identity.DID) int64 {
+	members, _ := client.Call(ctx, of, api.ListNodes, api.None{})
+	for _, m := range members.Items {
+		if m.DID == author {
+			return m.Segments
+		}
+	}
+	return 0
 }
