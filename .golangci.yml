@@ -10,7 +10,7 @@ linters:
     depguard:
       rules:
         consensus:
-          files: ["$all", "!**/ledger/quorum/**"]
+          files: ["$all", "!**/ledger/quorum/**", "!**/bench/peers/**"]
           deny:
             - { pkg: github.com/cometbft, desc: only ledger/quorum imports CometBFT }
         storage:

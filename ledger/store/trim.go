@@ -14,19 +14,14 @@ import (
 const (
 	// The store is trimmed this often while it is written to, and while it is not.
 	busyTrim, idleTrim = 50 * time.Millisecond, 250 * time.Millisecond
-	sweepEvery         = time.Minute
 	// pooledBuffers is how many of its table builders' buffers Badger keeps.
 	pooledBuffers = 8
 )
 
-// keepSmall gives back the memory and disk that Badger would hold on to, until the store closes.
+// keepSmall gives back the memory that Badger would hold on to, until the store closes.
 func (db *DB) keepSmall(ctx context.Context) {
 	pool := bufferPool(db.badger)
-	for pause, swept := idleTrim, time.Now(); notify.Wait(ctx, nil, pause); {
-		if time.Since(swept) > sweepEvery {
-			_ = db.badger.RunValueLogGC(0.5) // its error says that no file is half garbage yet
-			swept = time.Now()
-		}
+	for pause := idleTrim; notify.Wait(ctx, nil, pause); {
 		if pause = idleTrim; db.written.Swap(false) {
 			pause = busyTrim
 		}
