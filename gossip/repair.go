@@ -50,6 +50,7 @@ func (r *Replicator) switchBranch(ctx context.Context, peer identity.DID, theirs
 	r.host.cfg.Log.Warn("a chain forked; taking the anchored branch", "author", theirs.Author)
 	release := func() {}
 	if theirs.Author == r.host.Self() {
+		r.switching.Store(true)
 		release = r.Chain.Hold()
 	}
 	err := r.Chain.Rewind(theirs.Author)

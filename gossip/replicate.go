@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hansa-node/hansa/identity"
@@ -65,6 +66,8 @@ type Replicator struct {
 	pulling  map[identity.DID]bool // by author
 	compared map[identity.DID]bool // peers whose copy of our own chain is no longer than ours
 	settled  notify.Signal
+	// switching is set once this node has had to leave a branch of its own, for which it needs the hold that a restart takes.
+	switching atomic.Bool
 }
 
 // Replicate starts replication. It stops with the host.
@@ -204,7 +207,7 @@ func (r *Replicator) awaitRestore(ctx context.Context) {
 		})
 		cancel()
 		r.mu.Lock()
-		pulling = r.pulling[r.host.Self()]
+		pulling = r.pulling[r.host.Self()] && !r.switching.Load()
 		r.mu.Unlock()
 	}
 }
