@@ -75,6 +75,6 @@ func copyLate(to, from net.Conn) {
 	defer to.Close()
 	for p := range wire {
 		time.Sleep(time.Until(p.due)) //nolint:forbidigo // the delay is the point
-		_, _ = to.Write(p.data) // the other direction notices a closed link
+		_, _ = to.Write(p.data)       // the other direction notices a closed link
 	}
 }
