@@ -59,6 +59,7 @@ func (e *Engine) recall(ctx context.Context, now *view) bool {
 		cancel()
 		for _, at := range theirs.signedBy(key, now.ChainID) {
 			if err == nil && at.compare(s.last) > 0 {
+				at.Votes = s.last.Votes
 				err = s.keep(at)
 			}
 		}
@@ -75,10 +76,10 @@ func (r recalled) signedBy(key crypto.PubKey, chainID string) (points []signed) 
 		}
 	}
 	if v := new(cmtproto.Vote); len(r.Vote) > 0 && v.Unmarshal(r.Vote) == nil {
-		add(signed{v.Height, v.Round, stepOf(v), v.Timestamp, types.VoteSignBytes(chainID, v), v.Signature})
+		add(signed{v.Height, v.Round, stepOf(v), v.Timestamp, types.VoteSignBytes(chainID, v), v.Signature, nil})
 	}
 	if p := new(cmtproto.Proposal); len(r.Proposal) > 0 && p.Unmarshal(r.Proposal) == nil {
-		add(signed{p.Height, p.Round, stepPropose, p.Timestamp, types.ProposalSignBytes(chainID, p), p.Signature})
+		add(signed{p.Height, p.Round, stepPropose, p.Timestamp, types.ProposalSignBytes(chainID, p), p.Signature, nil})
 	}
 	return points
 }

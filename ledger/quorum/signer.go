@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/cometbft/cometbft/crypto"
@@ -23,6 +25,8 @@ type signed struct {
 	Time      time.Time `json:"time"`
 	Bytes     []byte    `json:"bytes"`
 	Signature []byte    `json:"signature"`
+	// Votes are the last two, in CometBFT's encoding.
+	Votes [][]byte `json:"votes"`
 }
 
 const (
@@ -47,11 +51,12 @@ var lastSigned = state.NewLocal[signed]("last-signed")
 var errSignedBefore = errors.New("this validator has signed something else at or after that point")
 
 // signer never signs two things at one point. It stands in for CometBFT's file
-// signer, whose record can roll back in a power cut. Only consensus calls it.
+// signer, whose record can roll back in a power cut.
 type signer struct {
 	// key returns the key for the next block. CometBFT asks for its public half after each one.
 	key  func() ed25519.PrivKey
 	db   *store.DB
+	mu   sync.Mutex
 	last signed
 }
 
@@ -67,17 +72,19 @@ func (s *signer) GetPubKey() (crypto.PubKey, error) { return s.key().PubKey(), n
 
 func (s *signer) SignVote(chainID string, v *cmtproto.Vote) (err error) {
 	at := signed{Height: v.Height, Round: v.Round, Step: stepOf(v)}
-	v.Signature, err = s.sign(at, &v.Timestamp, func() []byte { return types.VoteSignBytes(chainID, v) })
+	v.Signature, err = s.sign(at, &v.Timestamp, func() []byte { return types.VoteSignBytes(chainID, v) }, v)
 	return err
 }
 
 func (s *signer) SignProposal(chainID string, p *cmtproto.Proposal) (err error) {
 	at := signed{Height: p.Height, Round: p.Round, Step: stepPropose}
-	p.Signature, err = s.sign(at, &p.Timestamp, func() []byte { return types.ProposalSignBytes(chainID, p) })
+	p.Signature, err = s.sign(at, &p.Timestamp, func() []byte { return types.ProposalSignBytes(chainID, p) }, nil)
 	return err
 }
 
-func (s *signer) sign(at signed, stamp *time.Time, encode func() []byte) (_ []byte, err error) {
+func (s *signer) sign(at signed, stamp *time.Time, encode func() []byte, vote *cmtproto.Vote) (_ []byte, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	switch at.compare(s.last) {
 	case -1:
 		return nil, errSignedBefore
@@ -90,6 +97,14 @@ func (s *signer) sign(at signed, stamp *time.Time, encode func() []byte) (_ []by
 	at.Time, at.Bytes = *stamp, encode()
 	if at.Signature, err = s.key().Sign(at.Bytes); err != nil {
 		return nil, err
+	}
+	if at.Votes = s.last.Votes; vote != nil {
+		vote.Signature = at.Signature
+		raw, err := vote.Marshal()
+		if err != nil {
+			return nil, err
+		}
+		at.Votes = append(slices.Clone(at.Votes[max(0, len(at.Votes)-1):]), raw)
 	}
 	if err := s.keep(at); err != nil {
 		return nil, err
@@ -106,4 +121,18 @@ func (s *signer) keep(at signed) error {
 		s.last = at
 	}
 	return err
+}
+
+// votesAt returns the last votes, if they are at that height. A node that lost its
+// write-ahead log cannot sign them again, and without them its peers may wait for ever.
+func (s *signer) votesAt(height int64) (votes []*types.Vote) {
+	for _, raw := range s.last.Votes {
+		var encoded cmtproto.Vote
+		if encoded.Unmarshal(raw) == nil && encoded.Height == height {
+			if vote, err := types.VoteFromProto(&encoded); err == nil {
+				votes = append(votes, vote)
+			}
+		}
+	}
+	return votes
 }

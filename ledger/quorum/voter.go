@@ -55,6 +55,7 @@ func (e *Engine) startVoting() (err error) {
 	if err := errors.Join(err, markHeight(e.walFile(), current.LastBlockHeight)); err != nil {
 		return err
 	}
+	cast := key.votesAt(current.LastBlockHeight + 1)
 	v := &voter{engine: e, config: config.DefaultConsensusConfig(), bus: types.NewEventBus(), dead: make(chan struct{})}
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.config.SetWalFile(e.walFile())
@@ -86,6 +87,9 @@ func (e *Engine) startVoting() (err error) {
 			return err
 		}
 	}
+	for _, vote := range cast {
+		_, _ = v.state.AddVote(vote, "") // it only queues the vote
+	}
 	v.running.Go(func() {
 		v.state.Wait()
 		close(v.dead)
@@ -94,6 +98,7 @@ func (e *Engine) startVoting() (err error) {
 		}
 	})
 	v.running.Go(func() { e.cfg.Host.EachPeer(v.ctx, v.dial) })
+	v.running.Go(func() { v.unstick(key) })
 	e.voter.Store(v)
 	e.level.Store(true)
 	return nil
