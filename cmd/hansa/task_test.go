@@ -52,7 +52,7 @@ func TestATaskFromTheCommandLine(t *testing.T) {
 
 // BenchmarkTask takes json_schema tasks from offer to settled on four governors, with the parties on different nodes.
 func BenchmarkTask(b *testing.B) {
-	for _, clients := range []int{1, 128} {
+	for _, clients := range []int{1, 256} {
 		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
 			net := processes(b, 4)
 			buyer, seller := net.Nodes[0].Client(), net.Nodes[1].Client()
