@@ -16,13 +16,14 @@ import (
 
 // member is a host, a chain and a store, over a ledger that stands still.
 type member struct {
-	t       *testing.T
-	ledger  *statetest.Ledger
-	secrets identity.Secrets
-	db      *store.DB
-	note    *chain.Kind[string]
-	noHints bool
-	knows   []*member
+	t         *testing.T
+	ledger    *statetest.Ledger
+	secrets   identity.Secrets
+	db        *store.DB
+	note      *chain.Kind[string]
+	noHints   bool
+	mayAccuse bool
+	knows     []*member
 
 	host  *Host
 	hints *Hints
@@ -84,7 +85,11 @@ func (m *member) start(knows ...*member) {
 	if m.hints = nil; !m.noHints {
 		m.hints = statetest.Must(NewHints(m.host))
 	}
-	m.must(Replicate(m.host, ReplicatorConfig{Chain: m.chain, Hints: m.hints, Accuse: func(heads.Accusation) { m.t.Error("an honest node was accused") }}))
+	m.must(Replicate(m.host, ReplicatorConfig{Chain: m.chain, Hints: m.hints, Accuse: func(heads.Accusation) {
+		if !m.mayAccuse {
+			m.t.Error("an honest node was accused")
+		}
+	}}))
 	m.host.SetPeers(peers)
 }
 

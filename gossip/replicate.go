@@ -84,6 +84,7 @@ func Replicate(h *Host, cfg ReplicatorConfig) error {
 	})
 	serveView(r, orphansRPC, r.Chain.Orphans)
 	serveView(r, bodiesRPC, r.Chain.Bodies)
+	lodgeRPC.Serve(h, r.serveLodge)
 	if cfg.Hints != nil {
 		topic, err := JoinTopic(cfg.Hints, "segments/1", r.hear)
 		if err != nil {
@@ -95,25 +96,26 @@ func Replicate(h *Host, cfg ReplicatorConfig) error {
 			}
 		})
 	}
-	if cfg.Restarted {
-		restored, err := h.cfg.DB.Restored()
-		if err != nil {
-			return err
-		}
-		hold, await := r.Chain.Hold, r.awaitRestore
-		if restored {
-			hold, await = func() func() { return r.Chain.Bar(ErrRestoring) }, r.awaitEveryMember
-		}
-		release := hold()
-		h.Go(func(ctx context.Context) {
-			if await(ctx); ctx.Err() != nil && restored {
-				return
-			}
-			release()
-			r.note("append orphans", h.Self(), r.Chain.Readopt(ctx))
-		})
+	defer h.Go(func(ctx context.Context) { h.EachPeer(ctx, r.follow) }) // once any hold is taken
+	if !cfg.Restarted {
+		h.Go(r.tend)
+		return nil
 	}
-	h.Go(func(ctx context.Context) { h.EachPeer(ctx, r.follow) })
+	restored, err := h.cfg.DB.Restored()
+	if err != nil {
+		return err
+	}
+	hold, await := r.Chain.Hold, r.awaitRestore
+	if restored {
+		hold, await = func() func() { return r.Chain.Bar(ErrRestoring) }, r.awaitEveryMember
+	}
+	release := hold()
+	h.Go(func(ctx context.Context) {
+		if await(ctx); ctx.Err() == nil || !restored {
+			release()
+			r.tend(ctx)
+		}
+	})
 	return nil
 }
 
@@ -277,20 +279,13 @@ func (r *Replicator) level(ctx context.Context, peer identity.DID, theirs []chai
 		}) {
 			continue
 		}
-		r.mu.Lock()
-		busy := r.pulling[head.Author]
-		r.pulling[head.Author] = true
-		r.mu.Unlock()
-		if busy {
-			settled = settled && head.Author != r.host.Self()
-			continue
-		}
-		err := r.repair(ctx, peer, head)
-		r.note("pull the chain of "+string(head.Author), peer, err)
-		settled = settled && (err == nil || head.Author != r.host.Self())
-		r.mu.Lock()
-		delete(r.pulling, head.Author)
-		r.mu.Unlock()
+		pulled := false
+		r.alone(head.Author, func() {
+			err := r.repair(ctx, peer, head)
+			r.note("pull the chain of "+string(head.Author), peer, err)
+			pulled = err == nil
+		})
+		settled = settled && (pulled || head.Author != r.host.Self())
 	}
 	if settled {
 		r.mu.Lock()
@@ -298,6 +293,21 @@ func (r *Replicator) level(ctx context.Context, peer identity.DID, theirs []chai
 		r.mu.Unlock()
 		r.settled.Fire()
 	}
+}
+
+// alone does work on an author's chain, unless other work on it is under way.
+func (r *Replicator) alone(author identity.DID, work func()) {
+	r.mu.Lock()
+	busy := r.pulling[author]
+	r.pulling[author] = true
+	r.mu.Unlock()
+	if busy {
+		return
+	}
+	work()
+	r.mu.Lock()
+	delete(r.pulling, author)
+	r.mu.Unlock()
 }
 
 func (r *Replicator) fetchBodies(ctx context.Context, peer identity.DID, cursor string) string {

@@ -44,14 +44,7 @@ func (c *Chain) Rewind(author identity.DID) error {
 // rewindSome cuts no more than fits one transaction.
 func (u *update) rewindSome(author identity.DID, own bool) (done bool, err error) {
 	end, _ := tips.Get(u, string(author))
-	var agreed int64
-	for _, a := range heads.AnchorsFrom(u, author, end.Seq) {
-		if Holds(u, author, a) {
-			agreed = a.Seq
-			break
-		}
-	}
-	seq := end.Seq
+	agreed, seq := Agreed(u, author).Seq, end.Seq
 	for leaves := 0; seq > agreed && leaves < maxLeaves; {
 		s, _ := SegmentAt(u, author, seq)
 		leaves, seq = leaves+len(s.Leaves), seq-1

@@ -227,8 +227,8 @@ func (u *update) link(s checked) (fresh bool, err error) {
 	case h.Prev != end.ID:
 		return false, ErrFork
 	}
-	if end.Bytes += int64(s.Size()); end.Bytes > s.allowance {
-		return false, fmt.Errorf("%w: %s is over its quota of %d bytes", ErrNotYet, h.Author, s.allowance)
+	if err := end.charge(h.Author, s.Segment, s.allowance); err != nil {
+		return false, err
 	}
 	first := end.Tree.Size
 	end.grow(u, h.Author, s.Leaves) // nodes past the end are harmless if the check fails

@@ -3,7 +3,6 @@ package chain
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
@@ -26,9 +25,11 @@ func (c *Chain) keeps(a Audience) bool { return !slices.Contains(c.policy.Load()
 
 // standing is this node's rights after one block. It keeps the ledger off the path of every write.
 type standing struct {
-	height  int64
-	member  governance.Member
-	params  governance.Params
+	height int64
+	member governance.Member
+	params governance.Params
+	// key is the signing key that the ledger shows with the member's epoch.
+	key     identity.PrivateKey
 	writers sync.Map // of the agents that may write
 }
 
@@ -44,8 +45,10 @@ func (c *Chain) currentStanding() (*standing, error) {
 	err := c.View(func(r state.Reader) error {
 		next.member, _ = governance.MemberOf(r, c.cfg.Self)
 		next.params = governance.CharterOf(r).Params
-		ours := func(k identity.KeySet) bool { return k.Signing.Public() == next.member.Keys.Signing }
-		if next.member.Status != "" && !slices.ContainsFunc(keys, ours) {
+		i := slices.IndexFunc(keys, func(k identity.KeySet) bool { return k.Signing.Public() == next.member.Keys.Signing })
+		if i >= 0 {
+			next.key = keys[i].Signing
+		} else if next.member.Status != "" {
 			return refusal.Forbidden.New("keys_replaced", "the ledger shows other keys for this node; if you did not replace them, run `hansa key recover`")
 		}
 		return nil
@@ -75,11 +78,6 @@ func (c *Chain) mayWrite(agent string, least identity.Mode, audience Audience) e
 		s.writers.Store(agent, true)
 	}
 	return err
-}
-
-func (c *Chain) ownAllowance() int64 {
-	s, _ := c.currentStanding() // its error was the drafts' to report
-	return s.params.ChainAllowance(s.member, time.Now())
 }
 
 func errOverQuota(allowance int64) error {

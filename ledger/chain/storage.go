@@ -16,6 +16,7 @@ import (
 const (
 	segmentSpace = "c/segment/" // author/seq: a Segment without bodies
 	orphanSpace  = "c/orphan/"  // author/id: the same, from a branch that lost
+	spareSpace   = "c/spare/"   // author/seq, id: a Segment with its bodies, that waits for its anchor
 	nodeSpace    = "c/node/"    // author/node: a Merkle hash
 	placeSpace   = "c/place/"   // record id: a place
 	bodySpace    = "c/body/"    // kind/arrival: a record
@@ -175,6 +176,14 @@ func Tree(r state.Reader, author identity.DID) merkle.Source {
 			return ids[:min(count, int64(len(ids)))]
 		},
 	}
+}
+
+// charge counts a segment against its author's quota.
+func (t *tip) charge(author identity.DID, s Segment, allowance int64) error {
+	if t.Bytes += int64(s.Size()); t.Bytes > allowance {
+		return fmt.Errorf("%w: %s is over its quota of %d bytes", ErrNotYet, author, allowance)
+	}
+	return nil
 }
 
 // grow adds leaves to the end of an author's tree.

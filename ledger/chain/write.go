@@ -1,8 +1,10 @@
 package chain
 
 import (
+	"cmp"
 	"context"
 	"runtime"
+	"time"
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/heads"
@@ -19,7 +21,10 @@ const (
 	headerBytes = 512
 )
 
-var errClosed = refusal.Unavailable.New("stopping", "the node is stopping").After(1)
+var (
+	errClosed     = refusal.Unavailable.New("stopping", "the node is stopping").After(1)
+	errNoStanding = refusal.Unavailable.New("catching_up", "the ledger does not show this node yet").After(1)
+)
 
 // request is some of a caller's drafts: at most half of what a segment holds.
 type request struct {
@@ -105,8 +110,12 @@ func (c *Chain) writeLoop() {
 
 func (c *Chain) commit(group []*request) {
 	var segment Segment
-	refused, allowance := make([]error, len(group)), c.ownAllowance()
+	refused := make([]error, len(group))
+	now, unable := c.currentStanding()
 	err := c.update(func(u *update) error {
+		if unable != nil || now.key == nil {
+			return cmp.Or(unable, error(errNoStanding))
+		}
 		self := c.cfg.Self
 		end, _ := tips.Get(u, string(self))
 		for i, req := range group {
@@ -132,12 +141,12 @@ func (c *Chain) commit(group []*request) {
 			return nil
 		}
 		end.grow(u, self, segment.Leaves)
+		allowance := now.params.ChainAllowance(now.member, time.Now())
 		if end.Bytes += int64(segment.Size()) + headerBytes; end.Bytes > allowance {
 			return errOverQuota(allowance)
 		}
-		keys := c.cfg.Secrets.Now()
-		signed, err := identity.Sign(keys.Signing, heads.SegmentDomain, c.cfg.Federation, heads.Header{
-			Author: self, Epoch: keys.Epoch, Seq: end.Seq + 1, Prev: end.ID, Leaves: leavesHash(segment.Leaves), Tree: end.Tree.Head(),
+		signed, err := identity.Sign(now.key, heads.SegmentDomain, c.cfg.Federation, heads.Header{
+			Author: self, Epoch: now.member.Epoch, Seq: end.Seq + 1, Prev: end.ID, Leaves: leavesHash(segment.Leaves), Tree: end.Tree.Head(),
 		})
 		segment.Header, segment.Signature = signed.Payload, signed.Signature
 		end.Seq, end.ID = end.Seq+1, signed.ID()

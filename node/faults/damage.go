@@ -13,7 +13,6 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/store"
 	"github.com/hansa-node/hansa/memory/receipt"
@@ -156,33 +155,10 @@ func twin(ctx context.Context, c *cluster, s step) (heal, error) {
 			_, _ = write(both, pair[turn%2])
 		}
 	}()
-	// As an operator must, it lets the second run alone before deleting it, in case only that one holds what is anchored.
 	return func(ctx context.Context) error {
 		stop()
 		<-done
-		p.Kill()
-		last, err := write(ctx, pair[1])
-		// It appends the other branch's records as it learns of them, which takes some rounds of comparing heads.
-		for calm := time.Now(); err == nil && time.Since(calm) < 3*time.Second && notify.Wait(ctx, nil, retryAfter); {
-			_, notReady := client.Call(ctx, pair[1], api.Ready, api.None{})
-			_, missing := client.Call(ctx, c.operators[0], api.GetReceipt, api.ReceiptRef{ID: last.ReceiptID})
-			spread := missing == nil && segments(ctx, pair[1], p.DID) == segments(ctx, c.operators[0], p.DID)
-			if !spread && client.Code(notReady) != "anchor_not_held" {
-				calm = time.Now()
-			}
-		}
 		second.Kill()
-		return errors.Join(err, ctx.Err(), os.RemoveAll(home), p.Start(ctx))
+		return errors.Join(ctx.Err(), os.RemoveAll(home))
 	}, nil
-}
-
-// segments returns how much of an author's chain a node has.
-func segments(ctx context.Context, of *client.Client, author identity.DID) int64 {
-	members, _ := client.Call(ctx, of, api.ListNodes, api.None{})
-	for _, m := range members.Items {
-		if m.DID == author {
-			return m.Segments
-		}
-	}
-	return 0
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger"
+	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/heads"
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/refusal"
@@ -56,15 +59,42 @@ func (s *Service) keepAnchored(ctx context.Context) {
 
 func (s *Service) anchor(ctx context.Context) error {
 	var next heads.Anchoring
+	var head chain.Head
 	var due bool
 	if err := s.DB.View(func(r state.Reader) (err error) {
 		next, due, err = s.Chain.NextAnchor(r)
+		head = chain.HeadOf(r, s.Secrets.DID)
 		return err
 	}); err != nil || !due {
 		return err
 	}
+	if !s.lodge(ctx, head) {
+		return errNotLodged
+	}
 	_, err := submitPatiently(ctx, s, heads.Anchor, next)
 	return err
+}
+
+var errNotLodged = refusal.Unavailable.New("not_lodged", "no other governor holds the chain yet")
+
+// lodge reports whether another governor holds this node's chain up to a head. Without that, the loss of
+// this disk would leave an anchor that no chain reaches. A lone governor asks its members, who cannot hold it up.
+func (s *Service) lodge(ctx context.Context, head chain.Head) bool {
+	const courtesy, tries = time.Second, 8
+	others := slices.DeleteFunc(slices.Clone(s.Ledger.Validators()), func(d identity.DID) bool { return d == s.Secrets.DID })
+	if len(others) == 0 {
+		ctx, cancel := context.WithTimeout(ctx, courtesy)
+		defer cancel()
+		s.Host.Lodge(ctx, head, s.Host.Peers())
+		return true
+	}
+	for range tries { // for this head, which a peer can reach while the chain still grows
+		if s.Host.Lodge(ctx, head, others) {
+			return true
+		}
+		notify.Wait(ctx, nil, anchorPause/5)
+	}
+	return false
 }
 
 // submitPatiently has an operation of the node's own carried out, however long a quorum takes.

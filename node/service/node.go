@@ -50,7 +50,7 @@ func (s *Service) ready(*server.Call, api.None) (api.Health, error) {
 			return api.Health{}, refusal.Unavailable.New("catching_up", "the ledger is catching up with its peers").After(1)
 		case !chain.Holds(r, me.DID, heads.AnchorOf(r, me.DID)):
 			return api.Health{}, refusal.Unavailable.New("anchor_not_held", "the ledger has anchored statements of this node's that it does not hold, so its new ones may not spread; "+
-				"if no peer supplies them, stop it and run the other process that had its keys until they have spread").After(1)
+				"they come from the governor that holds them, so check that every governor is up").After(1)
 		}
 		return api.Health{OK: true}, nil
 	})
