@@ -59,10 +59,7 @@ func (c *Chain) check(r state.Reader, s Segment) (checked, error) {
 	if err != nil {
 		return checked{}, err
 	}
-	out := checked{Segment: s, header: h, bodies: make([]content, len(s.Leaves))}
-	author, _ := governance.MemberOf(r, h.Author)
-	// An hour's grace, for an author whose clock is ahead.
-	out.allowance = governance.CharterOf(r).Params.ChainAllowance(author, time.Now().Add(time.Hour))
+	out := checked{Segment: s, header: h, bodies: make([]content, len(s.Leaves)), allowance: allowanceOf(r, h.Author)}
 	from, size := newSource(r, h, origin), 0
 	for i, leaf := range s.Leaves {
 		if size += len(leaf.Data); size > maxSegmentData || checkAudience(leaf.Audience) != nil {
@@ -78,6 +75,12 @@ func (c *Chain) check(r state.Reader, s Segment) (checked, error) {
 		}
 	}
 	return out, nil
+}
+
+// allowanceOf returns how many bytes an author's chain may hold here, with an hour's grace for a clock that is ahead.
+func allowanceOf(r state.Reader, author identity.DID) int64 {
+	m, _ := governance.MemberOf(r, author)
+	return governance.CharterOf(r).Params.ChainAllowance(m, time.Now().Add(time.Hour))
 }
 
 // source is the segment that bodies came in.

@@ -54,21 +54,21 @@ func sparesTo(r state.Reader, head Head) (keys []string) {
 }
 
 // KeepSpare stores a spare of an author's. It counts against that author's quota while it is kept.
-func (c *Chain) KeepSpare(author identity.DID, segment Segment) error {
+func (c *Chain) KeepSpare(author identity.DID, s Segment) error {
 	return c.update(func(u *update) error {
-		s, err := c.check(u, segment)
+		h, _, err := c.checkHeader(u, s) // its bodies are judged once the anchor says who could write them
 		if err != nil {
 			return err
 		}
-		if s.header.Author != author {
+		if h.Author != author {
 			return fmt.Errorf("%w: it is another node's", ErrInvalid)
 		}
-		key, kept := spareKey(author, s.header.Seq, s.ID()), s.Only(func(l Leaf) bool { return c.keeps(l.Audience) })
+		key, kept := spareKey(author, h.Seq, s.ID()), s.Only(func(l Leaf) bool { return c.keeps(l.Audience) })
 		if _, have := u.Get(key); have {
 			return nil
 		}
 		end, _ := tips.Get(u, string(author))
-		if err := end.charge(author, kept, s.allowance); err != nil {
+		if err := end.charge(author, kept, allowanceOf(u, author)); err != nil {
 			return err
 		}
 		put(u, key, kept)
