@@ -1,6 +1,7 @@
 package identity_test
 
 import (
+	"bytes"
 	"encoding/hex"
 	"errors"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/multiformats/go-multibase"
+	"github.com/multiformats/go-multihash"
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/node/testfiles"
@@ -118,5 +120,56 @@ func TestBoxOpensOnlyForItsRecipients(t *testing.T) {
 	}
 	if _, err := reader.OpenBox("elsewhere", box); err == nil {
 		t.Error("the box opened in another context")
+	}
+}
+
+func TestAnIDIsWrittenAsTheMultihashPackageWouldWriteIt(t *testing.T) {
+	ids := []identity.ID{{}, identity.ID(bytes.Repeat([]byte{0xff}, 32))}
+	for i := range 1000 {
+		ids = append(ids, identity.Sum(ids[i][:]))
+	}
+	for _, id := range ids {
+		want := multihash.Multihash(append([]byte{multihash.SHA2_256, 32}, id[:]...)).B58String()
+		if got, _ := id.AppendText([]byte("id ")); string(got) != "id "+want || id.String() != want {
+			t.Fatalf("%s, not %s", got, want)
+		}
+		if back, err := identity.ParseID(want); err != nil || back != id {
+			t.Fatalf("%s reads as %s: %v", want, back, err)
+		}
+		for _, bad := range []string{"0", "l", "_", "-", "+", "\x00"} {
+			if _, err := identity.ParseID(want[:45] + bad); err == nil {
+				t.Fatalf("an id that ends in %q was read", bad)
+			}
+		}
+	}
+}
+
+func TestABoxOpensOnlyForItsRecipientsAndContext(t *testing.T) {
+	reader, _ := identity.NewSecrets()
+	outsider, _ := identity.NewSecrets()
+	contexts := map[[32]byte]bool{}
+	var last identity.Box
+	for i := range 600 {
+		text := []byte{byte(i)}
+		box, err := identity.NewBox("here", text, reader.Sealing.Public())
+		if got, openErr := reader.OpenBox("here", box); errors.Join(err, openErr) != nil || !bytes.Equal(got, text) {
+			t.Fatalf("box %d: %v, %v", i, err, openErr)
+		}
+		contexts[[32]byte(box.Keys[0].Key)] = true
+		opens := func(by identity.Secrets, context string, b identity.Box) bool {
+			_, err := by.OpenBox(context, b)
+			return err == nil
+		}
+		rekeyed := func(to identity.SealingKey, key []byte) identity.Box {
+			return identity.Box{Keys: []identity.BoxKey{{To: to, Key: key}}, Data: box.Data}
+		}
+		if opens(reader, "elsewhere", box) || opens(reader, "here", identity.Box{Keys: last.Keys, Data: box.Data}) ||
+			opens(outsider, "here", rekeyed(outsider.Sealing.Public(), box.Keys[0].Key)) || opens(reader, "here", rekeyed(box.Keys[0].To, box.Keys[0].Key[:i%60])) {
+			t.Fatalf("box %d opened when it should not", i)
+		}
+		last = box
+	}
+	if len(contexts) != 3 {
+		t.Errorf("600 boxes used %d contexts", len(contexts))
 	}
 }

@@ -3,7 +3,6 @@ package identity
 import (
 	"crypto/aes"
 	"crypto/cipher"
-	"crypto/ecdh"
 	"crypto/hpke"
 	"crypto/rand"
 	"errors"
@@ -16,8 +15,6 @@ type SealingKey [32]byte
 
 // OpeningKey is the private half of a [SealingKey].
 type OpeningKey [32]byte
-
-var kem = hpke.DHKEM(ecdh.X25519())
 
 // expanded has the few opening keys of this process, since expanding one costs as much as using it.
 var expanded sync.Map
@@ -34,20 +31,6 @@ func (k OpeningKey) expand() hpke.PrivateKey {
 
 // Public returns the key to seal to.
 func (k OpeningKey) Public() SealingKey { return SealingKey(k.expand().PublicKey().Bytes()) }
-
-// Seal encrypts plaintext with HPKE. It opens only with the same context.
-func Seal(to SealingKey, context string, plaintext []byte) ([]byte, error) {
-	public, err := kem.NewPublicKey(to[:])
-	if err != nil {
-		return nil, err
-	}
-	return hpke.Seal(public, hpke.HKDFSHA256(), hpke.AES256GCM(), sealInfo(context), plaintext)
-}
-
-// Open decrypts what [Seal] made.
-func (k OpeningKey) Open(context string, sealed []byte) ([]byte, error) {
-	return hpke.Open(k.expand(), hpke.HKDFSHA256(), hpke.AES256GCM(), sealInfo(context), sealed)
-}
 
 func sealInfo(context string) []byte { return []byte("hansa/seal/1\n" + context) }
 
@@ -75,11 +58,12 @@ func NewBox(context string, plaintext []byte, to ...SealingKey) (Box, error) {
 		return Box{}, err
 	}
 	box := Box{Data: aead.Seal(nil, nil, plaintext, sealInfo(context))}
+	keyContext := box.keyContext(context)
 	for _, recipient := range to {
 		if slices.ContainsFunc(box.Keys, func(k BoxKey) bool { return k.To == recipient }) {
 			continue
 		}
-		sealed, err := Seal(recipient, box.keyContext(context), key[:])
+		sealed, err := wrap(recipient, keyContext, key[:])
 		if err != nil {
 			return Box{}, err
 		}
@@ -107,7 +91,7 @@ func (s Secrets) OpenBox(context string, box Box) ([]byte, error) {
 }
 
 func (b Box) open(context string, opening OpeningKey, sealedKey []byte) ([]byte, error) {
-	key, err := opening.Open(b.keyContext(context), sealedKey)
+	key, err := opening.unwrap(b.keyContext(context), sealedKey)
 	if err != nil {
 		return nil, err
 	}

@@ -99,7 +99,7 @@ func (c KeyClaim) Verify(federation ID) error {
 	if k.Signing == k.Transport || k.Signing == k.Consensus || k.Transport == k.Consensus {
 		return errors.New("the signing, transport and consensus keys must differ")
 	}
-	if _, err := Seal(k.Sealing, "", nil); err != nil {
+	if _, err := newSender(k.Sealing); err != nil {
 		return errors.New("the sealing key is not a usable X25519 key")
 	}
 	for i, key := range []PublicKey{k.Signing, k.Transport, k.Consensus} {
