@@ -106,13 +106,18 @@ func openBlock(r state.Reader, height int64, at time.Time, batches [][]byte, ope
 func (a *app) Commit() error {
 	out := a.execution.outcome
 	a.execution, a.took = nil, time.Since(a.execution.started)
-	if err := a.cfg.DB.Apply(out.Writes); err != nil {
+	// The block is on disk already, and a restart executes again those that the stored state lacks.
+	if err := a.cfg.DB.Stage(out.Writes); err != nil {
 		return err
 	}
 	for _, w := range out.Writes {
 		a.recent.put(w.Key, w.Value)
 	}
 	if slices.ContainsFunc(out.Writes, governance.Concerns) {
+		// The node's files and chains are about to depend on this, and are read before any replay.
+		if err := a.cfg.DB.Checkpoint(); err != nil {
+			return err
+		}
 		if err := a.View(a.follow); a.halted != nil {
 			defer a.cfg.Fail(err) // after this block's callers are answered
 		} else if err != nil {

@@ -12,26 +12,31 @@ import (
 	"github.com/hansa-node/hansa/ledger/store"
 )
 
-// Replay checks a stopped node's ledger. It verifies each block's signatures,
-// executes the blocks into the empty store scratch, and compares every hash and
-// then the whole result with what is stored. It returns the head that it reached.
+// Replay checks a stopped node's ledger. It verifies each block's signatures, executes the blocks into
+// the empty store scratch, and compares every hash, and the whole state where it reaches the stored one.
+// After a crash there are blocks past that. It returns the head that it reached.
 func Replay(o Origin, stored state.Reader, blocks *quorum.Archive, scratch *store.DB, progress func(height int64)) (state.Head, error) {
 	want, _ := state.HeadOf(stored)
 	head, err := o.start(scratch)
 	verifier := quorum.NewVerifier(o.Federation, o.Founder)
-	for err == nil && head.Height < want.Height {
-		height := head.Height + 1
-		if head, err = replayBlock(o, head, blocks, verifier, scratch); err != nil {
-			err = fmt.Errorf("block %d: %w", height, err)
+	advance := func(to int64) {
+		for err == nil && head.Height < to {
+			height := head.Height + 1
+			if head, err = replayBlock(o, head, blocks, verifier, scratch); err != nil {
+				err = fmt.Errorf("block %d: %w", height, err)
+			}
+			progress(height)
 		}
-		progress(height)
 	}
-	if err != nil {
-		return head, err
+	if advance(want.Height); err == nil {
+		err = scratch.View(func(replayed state.Reader) error {
+			return errors.Join(compare(stored, replayed, state.HashedSpace), compare(stored, replayed, state.IndexSpace))
+		})
 	}
-	return head, scratch.View(func(replayed state.Reader) error {
-		return errors.Join(compare(stored, replayed, state.HashedSpace), compare(stored, replayed, state.IndexSpace))
-	})
+	if governance.Supported(stored) == nil {
+		advance(blocks.Height())
+	}
+	return head, err
 }
 
 func replayBlock(o Origin, head state.Head, blocks *quorum.Archive, verifier *quorum.Verifier, scratch *store.DB) (state.Head, error) {
@@ -61,7 +66,7 @@ func replayBlock(o Origin, head state.Head, blocks *quorum.Archive, verifier *qu
 	}); err != nil {
 		return head, err
 	}
-	return out.Head, scratch.Apply(out.Writes)
+	return out.Head, scratch.Stage(out.Writes)
 }
 
 func compare(stored, replayed state.Reader, prefix string) error {

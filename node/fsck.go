@@ -25,7 +25,12 @@ type Checked struct {
 }
 
 // Fsck checks a stopped node's stores, and replays its ledger. It calls progress after each block.
-func Fsck(home config.Home, progress func(done, total int64)) (checked Checked, err error) {
+func Fsck(home config.Home, progress func(done, total int64)) (Checked, error) {
+	return fsck(home, progress, func(_, _ state.Reader) error { return nil })
+}
+
+// fsck calls read with a sound node's store, and with its ledger after the last block.
+func fsck(home config.Home, progress func(done, total int64), read func(stored, replayed state.Reader) error) (checked Checked, err error) {
 	genesis, err := os.ReadFile(home.Path(config.GenesisFile))
 	if err != nil {
 		return checked, fmt.Errorf("there is no node in %s: %w", home, err)
@@ -66,7 +71,10 @@ func Fsck(home config.Home, progress func(done, total int64)) (checked Checked, 
 		}
 		head, err := ledger.Replay(origin, r, blocks, scratch, func(height int64) { progress(height, blocks.Height()) })
 		checked.Height, checked.Entries, checked.AppHash = head.Height, head.Tree.Size, head.Now.AppHash()
-		return err
+		if err != nil {
+			return err
+		}
+		return scratch.View(func(replayed state.Reader) error { return read(r, replayed) })
 	})
 	return checked, err
 }

@@ -85,23 +85,16 @@ func Refound(ctx context.Context, old config.Home, opts Options) (done Refounded
 }
 
 func remainsOf(home config.Home) (left remains, err error) {
-	if _, err := Fsck(home, func(_, _ int64) {}); err != nil {
-		return left, err
-	}
-	db, err := store.Open(home.Path(config.StoreDir), slog.New(slog.DiscardHandler))
-	if err != nil {
-		return left, err
-	}
-	err = db.View(func(r state.Reader) error {
+	_, err = fsck(home, func(_, _ int64) {}, func(stored, r state.Reader) error {
 		head, _ := state.HeadOf(r)
-		bound, _ := ownerRow.Get(r, "")
-		if left.charter, left.parcels, left.agents = governance.CharterOf(r), credit.Estate(r), service.AgentRows(r); len(left.parcels) == 0 {
+		bound, _ := ownerRow.Get(stored, "")
+		if left.charter, left.parcels, left.agents = governance.CharterOf(r), credit.Estate(r), service.AgentRows(stored); len(left.parcels) == 0 {
 			return fmt.Errorf("the node in %s has no ledger", home)
 		}
 		left.Predecessor = governance.Predecessor{Federation: bound.Federation, Height: head.Height, AppHash: head.Now.AppHash(), Estate: left.parcels[0].ID()}
 		return nil
 	})
-	return left, errors.Join(err, db.Close())
+	return left, err
 }
 
 // furnish gives the new home the old one's keys, settings and tokens, and a genesis if it is the founder's.

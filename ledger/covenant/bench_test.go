@@ -59,7 +59,7 @@ func (s *stored) contribute(count int) {
 			}
 		}
 		s.head = out.Head
-		return s.db.Apply(out.Writes)
+		return s.db.Stage(out.Writes)
 	}))
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/covenant"
@@ -78,10 +79,14 @@ func TestAnyEditOfTheStoreFailsVerification(t *testing.T) {
 	} {
 		store := maps.Clone(p.Memory)
 		for key, value := range store {
+			repack := bytes.Clone
+			if strings.HasPrefix(key, state.IndexSpace+"log/") {
+				value, repack = statetest.Must(s2.Decode(nil, value)), func(run []byte) []byte { return s2.Encode(nil, run) }
+			}
 			if !bytes.Contains(value, []byte(c.holding)) {
 				continue
 			}
-			if store[key] = []byte(strings.NewReplacer(c.edits...).Replace(string(value))); c.edits == nil {
+			if store[key] = repack([]byte(strings.NewReplacer(c.edits...).Replace(string(value)))); c.edits == nil {
 				delete(store, key)
 			}
 		}

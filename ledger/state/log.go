@@ -12,6 +12,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/merkle"
@@ -51,7 +52,7 @@ func encodeEntry[T any](tx *Tx, e Entry[T]) []byte {
 	return raw
 }
 
-// Entries are stored in runs, under the index of each run's last entry.
+// Entries are stored in compressed runs, under the index of each run's last entry.
 const (
 	runSpace     = IndexSpace + "log/"
 	nodeSpace    = IndexSpace + "log-node/"
@@ -85,8 +86,16 @@ func (l *logWriter) flush() {
 	if err != nil {
 		panic(Fault{err})
 	}
-	l.writes = append(l.writes, Write{runSpace + Seq(l.tree.Size-1), raw})
+	l.writes = append(l.writes, Write{runSpace + Seq(l.tree.Size-1), bytes.Clone(s2.Encode(nil, raw))})
 	l.run, l.bytes = l.run[:0], 0
+}
+
+func decodeRun(stored []byte) (run []Result, _ error) {
+	raw, err := s2.Decode(nil, stored)
+	if err == nil {
+		err = cbor.Unmarshal(raw, &run)
+	}
+	return run, err
 }
 
 // record logs an operation's result and then the events that it emitted.
@@ -124,8 +133,8 @@ func SubjectIndex(r Reader, id string) (int64, bool) { return logIndex(r, subjec
 func Log(r Reader, from int64) iter.Seq2[int64, Result] {
 	return func(yield func(int64, Result) bool) {
 		for key, raw := range r.Scan(Range{Prefix: runSpace, From: Seq(from)}) {
-			var run []Result
-			if err := cbor.Unmarshal(raw, &run); err != nil {
+			run, err := decodeRun(raw)
+			if err != nil {
 				panic(Fault{fmt.Errorf("decode %s: %w", key, err)})
 			}
 			last, _ := ParseSeq(strings.TrimPrefix(key, runSpace))
@@ -168,7 +177,8 @@ func LogTree(r Reader) merkle.Source {
 // SameLogRun reports whether two values of one key are the same run of log
 // entries. The wording of their refusals may differ, as it may between releases.
 func SameLogRun(key string, a, b []byte) bool {
-	var runA, runB []Result
-	return strings.HasPrefix(key, runSpace) && cbor.Unmarshal(a, &runA) == nil && cbor.Unmarshal(b, &runB) == nil &&
+	runA, errA := decodeRun(a)
+	runB, errB := decodeRun(b)
+	return strings.HasPrefix(key, runSpace) && errA == nil && errB == nil &&
 		slices.EqualFunc(runA, runB, func(x, y Result) bool { return bytes.Equal(x.Entry, y.Entry) })
 }

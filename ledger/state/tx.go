@@ -146,24 +146,12 @@ func (tx *Tx) Scan(span Range) iter.Seq2[string, []byte] {
 			}
 		}
 		slices.SortFunc(fresh, func(a, b Write) int { return order(a.Key, b.Key) })
-		emit := func(w Write) bool { return w.Value == nil || yield(w.Key, w.Value) }
-		for key, raw := range tx.base.Scan(span) {
-			shadowed := false
-			for ; len(fresh) > 0 && order(fresh[0].Key, key) <= 0; fresh = fresh[1:] {
-				shadowed = fresh[0].Key == key
-				if !emit(fresh[0]) {
-					return
-				}
+		Overlay(tx.base.Scan(span), span.Reverse, func() (w Write, ok bool) {
+			if ok = len(fresh) > 0; ok {
+				w, fresh = fresh[0], fresh[1:]
 			}
-			if !shadowed && !yield(key, raw) {
-				return
-			}
-		}
-		for _, w := range fresh {
-			if !emit(w) {
-				return
-			}
-		}
+			return w, ok
+		})(yield)
 	}
 }
 
@@ -187,10 +175,4 @@ func (tx *Tx) rollback(to savepoint) {
 	tx.written, tx.spent = tx.written[:to.written], to.spent
 	tx.undo, tx.events, tx.subjects = tx.undo[:to.undo], tx.events[:to.events], tx.subjects[:to.subjects]
 	tx.epoch++
-}
-
-// Write is one change to storage. A nil Value deletes the key.
-type Write struct {
-	Key   string
-	Value []byte
 }

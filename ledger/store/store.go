@@ -35,6 +35,7 @@ var formatRow = state.NewLocal[int]("format")
 type DB struct {
 	badger *badger.DB
 	dir    *os.File
+	staged stage
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -53,6 +54,7 @@ func settings(dir string, log *slog.Logger) badger.Options {
 		WithChecksumVerificationMode(options.OnBlockRead).WithVerifyValueChecksum(true).
 		WithMemTableSize(32 << 20).WithNumMemtables(2).WithNumCompactors(2).
 		WithValueThreshold(64 << 10).WithValueLogFileSize(64 << 20).
+		WithBloomFalsePositive(0.001). // each operation is looked for, and missed, in every level
 		WithBlockCacheSize(16 << 20).WithIndexCacheSize(0)
 }
 
@@ -82,6 +84,7 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	var ctx context.Context
 	ctx, db.stop = context.WithCancel(context.Background())
 	db.running.Go(func() { db.keepSmall(ctx) })
+	db.running.Go(func() { db.keepCheckpointed(ctx) })
 	db.running.Go(func() {
 		for notify.Wait(ctx, nil, collectEvery) {
 			db.collect(ctx)
@@ -139,11 +142,11 @@ func (db *DB) checkFormat(w state.Writer) error {
 func (db *DB) Close() error {
 	db.stop()
 	db.running.Wait()
-	return errors.Join(db.badger.Close(), db.dir.Close(), db.marks.Close())
+	return errors.Join(db.Checkpoint(), db.badger.Close(), db.dir.Close(), db.marks.Close())
 }
 
 // Snapshot returns a view of the store as it is now. The caller must close it.
-func (db *DB) Snapshot() *Txn { return &Txn{badger: db.badger.NewTransaction(false)} }
+func (db *DB) Snapshot() *Txn { return db.begin(false) }
 
 // View calls read with a consistent view.
 func (db *DB) View(read func(state.Reader) error) (err error) {
@@ -154,9 +157,14 @@ func (db *DB) View(read func(state.Reader) error) (err error) {
 }
 
 // Update applies change's writes together, and returns once they are on disk.
-func (db *DB) Update(change func(state.Writer) error) (err error) {
+// A staged row must be changed only by [DB.Stage].
+func (db *DB) Update(change func(state.Writer) error) error {
+	return db.update(func(t *Txn) error { return change(t) })
+}
+
+func (db *DB) update(change func(*Txn) error) (err error) {
 	db.awaitRoom()
-	txn := &Txn{badger: db.badger.NewTransaction(true)}
+	txn := db.begin(true)
 	defer txn.Close()
 	defer Catch(&err)
 	if err := change(txn); err != nil {

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"iter"
+	"strings"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -13,6 +14,7 @@ import (
 // and [state.Reader] elsewhere.
 type Txn struct {
 	badger  *badger.Txn
+	staged  *rows
 	deleted bool
 }
 
@@ -21,6 +23,11 @@ func (t *Txn) Close() { t.badger.Discard() }
 
 // Get implements [state.Reader].
 func (t *Txn) Get(key string) ([]byte, bool) {
+	if t.staged != nil {
+		if raw, ok := t.staged.Get(key); ok {
+			return raw, raw != nil
+		}
+	}
 	item, err := t.badger.Get([]byte(key))
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, false
@@ -31,13 +38,37 @@ func (t *Txn) Get(key string) ([]byte, bool) {
 
 // Scan implements [state.Reader].
 func (t *Txn) Scan(span state.Range) iter.Seq2[string, []byte] {
+	start := span.Prefix + span.From
+	if span.Reverse && span.From == "" {
+		start += "\xff\xff\xff\xff\xff\xff\xff\xff"
+	}
+	if t.staged == nil {
+		return t.scanDisk(span, start)
+	}
+	return func(yield func(string, []byte) bool) {
+		it := t.staged.Iter()
+		more, step := it.Seek(start), it.Next
+		if span.Reverse {
+			if step = it.Prev; !more {
+				more = it.Last()
+			} else if it.Key() != start {
+				more = it.Prev()
+			}
+		}
+		state.Overlay(t.scanDisk(span, start), span.Reverse, func() (w state.Write, ok bool) {
+			if ok = more && strings.HasPrefix(it.Key(), span.Prefix); ok {
+				w = state.Write{Key: it.Key(), Value: it.Value()}
+				more = step()
+			}
+			return w, ok
+		})(yield)
+	}
+}
+
+func (t *Txn) scanDisk(span state.Range, start string) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
 		it := t.badger.NewIterator(badger.IteratorOptions{Prefix: []byte(span.Prefix), Reverse: span.Reverse})
 		defer it.Close()
-		start := span.Prefix + span.From
-		if span.Reverse && span.From == "" {
-			start += "\xff\xff\xff\xff\xff\xff\xff\xff"
-		}
 		for it.Seek([]byte(start)); it.Valid(); it.Next() {
 			if !yield(string(it.Item().Key()), value(it.Item())) {
 				return
