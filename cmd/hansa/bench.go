@@ -18,7 +18,7 @@ func init() {
 type benchCmd struct {
 	Only       *regexp.Regexp `placeholder:"REGEXP" help:"Measure only the rows whose names match."`
 	Time       time.Duration  `default:"8s" help:"How long each load runs."`
-	Operations int64          `default:"100000" help:"How many operations a new node catches up on."`
+	Operations int64          `default:"100000" help:"How many operations or records an aged node has, and a new node catches up on."`
 	Dir        string         `type:"path" help:"Where the nodes keep their data meanwhile. The default is the temporary folder."`
 	ACP        string         `name:"acp" placeholder:"URL" help:"A reference server of the Agent Covenant Protocol to compare with."`
 	Tessera    string         `placeholder:"URL" help:"A Tessera log to compare with."`

@@ -2,20 +2,13 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"regexp"
-	"slices"
-	"strconv"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/hansa-node/hansa/ledger/covenant"
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/bench"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
@@ -23,27 +16,13 @@ import (
 // drive shares b.N calls among closed-loop clients, and reports their rate and median time.
 func drive(b *testing.B, clients int, call func(client int) error) {
 	b.Helper()
-	took := make([]time.Duration, b.N)
-	var next atomic.Int64
-	var all sync.WaitGroup
 	b.ResetTimer()
-	for c := range clients {
-		all.Go(func() {
-			for i := next.Add(1) - 1; i < int64(b.N); i = next.Add(1) - 1 {
-				start := time.Now()
-				if err := call(c); err != nil {
-					b.Error(err)
-					return
-				}
-				took[i] = time.Since(start)
-			}
-		})
+	s, err := bench.Load{Clients: clients, Time: time.Hour, Count: int64(b.N)}.Run(b.Context(), call)
+	if b.StopTimer(); err != nil {
+		b.Fatal(err)
 	}
-	all.Wait()
-	b.StopTimer()
-	slices.Sort(took)
-	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "ops/s")
-	b.ReportMetric(took[b.N/2].Seconds()*1000, "p50-ms")
+	b.ReportMetric(s.Rate(), "ops/s")
+	b.ReportMetric(s.Millis(0.5), "p50-ms")
 }
 
 // eachShape runs a benchmark on one node and on four governors, from one client and from 256.
@@ -55,39 +34,6 @@ func eachShape(b *testing.B, prepare func(b *testing.B, operator *client.Client,
 			})
 		}
 	}
-}
-
-func BenchmarkClaim(b *testing.B) {
-	body, _ := json.Marshal(aClaim)
-	eachShape(b, func(b *testing.B, operator *client.Client, _ int) func(int) error {
-		return func(int) error {
-			_, err := operator.Do(b.Context(), "POST", "/v1/memory", body)
-			return err
-		}
-	})
-}
-
-func BenchmarkLedgerCall(b *testing.B) {
-	eachShape(b, func(b *testing.B, operator *client.Client, clients int) func(int) error {
-		_, members := activeCovenant(b, operator, clients)
-		return func(i int) error {
-			_, err := client.Call(b.Context(), members[i], api.ProposePassage, api.Units(10))
-			return err
-		}
-	})
-}
-
-func BenchmarkContribution(b *testing.B) {
-	eachShape(b, func(b *testing.B, operator *client.Client, clients int) func(int) error {
-		owner, members := activeCovenant(b, operator, clients)
-		return func(i int) error {
-			proposed, err := client.Call(b.Context(), members[i], api.ProposePassage, api.Units(10))
-			if err == nil {
-				_, err = client.Call(b.Context(), owner, api.ApproveDraft, api.Accept(proposed.Receipt.Detail.DraftID, 10))
-			}
-			return err
-		}
-	})
 }
 
 func activeCovenant(b testing.TB, operator *client.Client, count int) (owner *client.Client, members []*client.Client) {
@@ -120,17 +66,5 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	before := heightAfter(5 * time.Second)
 	b.ReportMetric(float64(heightAfter(10*time.Second)-before), "blocks")
-	b.ReportMetric(residentMB(b, node.PID), "resident-MB")
-}
-
-func residentMB(b *testing.B, pid int) float64 { return memoryMB(b, pid, "VmRSS") }
-
-func memoryMB(b *testing.B, pid int, field string) float64 {
-	b.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		b.Skip("resident memory is read from /proc")
-	}
-	kB, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	return kB / 1024
+	b.ReportMetric(bench.MemoryMB(node.PID, "VmRSS"), "resident-MB")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/memory"
 	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/bench"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
@@ -75,8 +76,8 @@ func BenchmarkSearch(b *testing.B) {
 	}
 	b.ReportMetric(percentile(took, 50), "p50-ms")
 	b.ReportMetric(percentile(took, 99), "p99-ms")
-	b.ReportMetric(residentMB(b, node.PID), "resident-MB")
-	b.ReportMetric(memoryMB(b, node.PID, "VmHWM"), "peak-MB")
+	b.ReportMetric(bench.MemoryMB(node.PID, "VmRSS"), "resident-MB")
+	b.ReportMetric(bench.MemoryMB(node.PID, "VmHWM"), "peak-MB")
 
 	if err := node.Stop(); err != nil {
 		b.Fatal(err)

@@ -2,8 +2,12 @@ package bench
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -28,14 +32,64 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 	if err := errors.Join(err, statusErr); err != nil {
 		return 0, 0, err
 	}
-	r.report(Row{Name: "aged-contributions-4", Unit: perSecond, Hansa: rates[parts-1], Against: "first tenth", Peer: rates[0]})
-	r.report(Row{Name: "disk-per-operation", Unit: "bytes", Hansa: float64(diskUse(net.Nodes[0].Home)) / float64(goal.Ledger.Entries)})
+	size := fmt.Sprint("-", len(net.Nodes))
+	r.report(Row{Name: "aged-contributions" + size, Unit: perSecond, Hansa: rates[parts-1], Against: "first tenth", Peer: rates[0]})
+	r.report(Row{Name: "disk-per-operation" + size, Unit: "bytes", Hansa: float64(diskUse(net.Nodes[0].Home)) / float64(goal.Ledger.Entries)})
 	start := time.Now()
 	joiner, err := net.Add(r.ctx)
 	if err == nil {
 		_, err = client.Poll(r.ctx, joiner.Client(), api.GetStatus, api.None{}, func(s api.Status) bool { return s.Ledger.Height >= goal.Ledger.Height })
 	}
-	return time.Since(start).Seconds(), committing, err
+	catching = time.Since(start).Seconds()
+	r.reportPeak("peak-memory"+size, net)
+	return catching, committing, err
+}
+
+// agedClaims compares a new node's rate of claims with its rate once it has many records, and agents who take turns.
+func agedClaims(r runner, net *devnet.Net) (aged, fresh float64, err error) {
+	const agents = 10_000
+	operator := net.Nodes[0].Client()
+	if fresh, err = claims(manyClients, Sample.Rate)(r, operator); err != nil {
+		return 0, 0, err
+	}
+	callers := make([]*client.Client, agents)
+	for i := range callers {
+		added, err := client.Call(r.ctx, operator, api.AddAgent, api.AgentRef{Name: fmt.Sprint("agent-", i)})
+		if err != nil {
+			return 0, 0, err
+		}
+		callers[i] = operator.As(added.Token)
+	}
+	var sent atomic.Int64
+	claim := func(int) error {
+		n := int(sent.Add(1))
+		_, err := callers[n%agents].Do(r.ctx, "POST", api.PublishMemory.Path, Claim(n))
+		return err
+	}
+	_, err = Load{Clients: manyClients, Time: time.Hour, Count: r.Operations}.Run(r.ctx, claim)
+	s, agedErr := Load{Clients: manyClients, Time: r.Time}.Run(r.ctx, claim)
+	r.reportPeak("peak-memory-claims", net)
+	return s.Rate(), fresh, errors.Join(err, agedErr)
+}
+
+// reportPeak reports the most that any node has had resident, where /proc tells.
+func (r runner) reportPeak(name string, net *devnet.Net) {
+	var peak float64
+	for _, n := range net.Nodes {
+		peak = max(peak, MemoryMB(n.PID, "VmHWM"))
+	}
+	if peak > 0 {
+		r.report(Row{Name: name, Unit: "MB", Hansa: peak})
+	}
+}
+
+// MemoryMB returns a field of a process's status in /proc, or 0 if there is none.
+func MemoryMB(pid int, field string) float64 {
+	var kB float64
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "\n"+field+":")
+	_, _ = fmt.Sscan(rest, &kB)
+	return kB / 1024
 }
 
 // diskUse counts blocks in use, since the store's logs are sparse.

@@ -24,7 +24,7 @@ type Options struct {
 	Binary, Dir string
 	// ACP, Tessera and KVStore are the URLs of peers. Any may be empty.
 	ACP, Tessera, KVStore string
-	// Time is how long each load runs, and Operations how many a new node catches up on.
+	// Time is how long each load runs, and Operations how many operations or records an aged node has.
 	Time       time.Duration
 	Operations int64
 	Only       *regexp.Regexp
@@ -65,7 +65,6 @@ const (
 var measures = []measure{
 	{name: "contributions-1", unit: perSecond, against: acp, nodes: 1, ours: contributionRate, theirs: contributionRate},
 	{name: "contributions-4", unit: perSecond, against: acp, nodes: 4, ours: contributionRate, theirs: contributionRate},
-	{name: "contributions-10", unit: perSecond, nodes: 10, ours: contributionRate},
 	{name: "operations-4", unit: perSecond, against: stock, nodes: 4, ours: onCovenant(manyClients, (*Covenant).Propose, Sample.Rate), theirs: stockRate},
 	{name: "commit-time-4", unit: millis, against: stock, nodes: 4, ours: onCovenant(1, (*Covenant).Propose, median), theirs: stockCommitTime},
 	{name: "commit-time-distant", unit: millis, nodes: 4, pair: distant},
@@ -75,7 +74,9 @@ var measures = []measure{
 	{name: "claims-bulk", unit: perSecond, against: tessera, nodes: 1, ours: bulkClaims, theirs: claims(manyClients, Sample.Rate)},
 	{name: "claim-time", unit: millis, against: tessera, nodes: 1, ours: claims(1, median), theirs: claims(1, median)},
 	{name: "audit-rows", unit: perSecond, against: acp, nodes: 1, ours: auditRate, theirs: auditRate},
-	{name: "catch-up", unit: "s", against: "committing", nodes: 4, pair: catchUp},
+	{name: "catch-up-4", unit: "s", against: "committing", nodes: 4, pair: catchUp},
+	{name: "catch-up-10", unit: "s", against: "committing", nodes: 10, pair: catchUp},
+	{name: "aged-claims", unit: perSecond, against: "a new node", nodes: 1, pair: agedClaims},
 }
 
 // Run measures each row on a new federation, and hands it to report.
