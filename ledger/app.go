@@ -25,7 +25,6 @@ const (
 type app struct {
 	*Ledger
 	execution   *execution
-	recent      recentRows
 	committedAt time.Time
 	took        time.Duration
 	// halted is set once the rules are newer than this release's.
@@ -109,9 +108,6 @@ func (a *app) Commit() error {
 	// The block is on disk already, and a restart executes again those that the stored state lacks.
 	if err := a.cfg.DB.Stage(out.Writes); err != nil {
 		return err
-	}
-	for _, w := range out.Writes {
-		a.recent.put(w.Key, w.Value)
 	}
 	if slices.ContainsFunc(out.Writes, governance.Concerns) {
 		// The node's files and chains are about to depend on this, and are read before any replay.

@@ -3,7 +3,6 @@ package ledger
 import (
 	"bytes"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hansa-node/hansa/ledger/state"
@@ -33,8 +32,7 @@ func (a *app) execute(height int64, at time.Time, batches [][]byte) *execution {
 	a.execution = x
 	go func() {
 		defer close(x.done)
-		x.err = a.View(func(stored state.Reader) error {
-			r := cachedView{stored, &a.recent}
+		x.err = a.View(func(r state.Reader) error {
 			x.outcome = a.cfg.Machine.Execute(r, a.Head(), openBlock(r, height, at, batches, a.pool.open))
 			return nil
 		})
@@ -47,40 +45,4 @@ func (a *app) settle() {
 	if a.execution != nil {
 		<-a.execution.done
 	}
-}
-
-// generationBytes bounds each half of the recent rows.
-const generationBytes = 4 << 20
-
-// recentRows are the state's rows that recent blocks used, as stored. Only bytes are
-// kept: a decoded row could carry a rule's unsaved change on one node and not on another.
-type recentRows struct {
-	young, old map[string][]byte
-	size       int
-}
-
-func (c *recentRows) put(key string, raw []byte) {
-	if !strings.HasPrefix(key, state.HashedSpace) {
-		return
-	}
-	if c.size += len(key) + len(raw) + 64; c.young == nil || c.size > generationBytes {
-		c.young, c.old, c.size = make(map[string][]byte, len(c.young)), c.young, 0
-	}
-	c.young[key] = raw
-}
-
-type cachedView struct {
-	state.Reader
-	rows *recentRows
-}
-
-func (v cachedView) Get(key string) ([]byte, bool) {
-	raw, known := v.rows.young[key]
-	if !known {
-		if raw, known = v.rows.old[key]; !known {
-			raw, _ = v.Reader.Get(key)
-		}
-		v.rows.put(key, raw)
-	}
-	return raw, raw != nil
 }

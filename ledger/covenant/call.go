@@ -160,13 +160,15 @@ type tool[P, X any] struct {
 	cost   int64
 	// metered calls count towards the rate limit. An essential one costs no more than the budget has left.
 	metered, essential bool
-	run                func(*session, P) (X, error)
+	// canonical is set if X encodes in RFC 8785 form, as the rest of a row does.
+	canonical bool
+	run       func(*session, P) (X, error)
 	// then runs once the call has its row, to log what follows from it.
 	then func(*session, P, Row[X]) error
 }
 
 func (t tool[P, X]) op() *Tool[P, X] {
-	return &Tool[P, X]{Kind: KindPrefix + t.name, Access: state.Access{Mode: identity.Contributor}, Apply: t.apply, Refused: t.refused}
+	return &Tool[P, X]{Kind: KindPrefix + t.name, Access: state.Access{Mode: identity.Contributor}, Apply: t.apply, Refused: t.refused, Canonical: t.canonical}
 }
 
 func (t tool[P, X]) apply(tx *state.Tx, call Call[P]) (row Row[X], err error) {

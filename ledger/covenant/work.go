@@ -68,7 +68,7 @@ type Proposed struct {
 
 // Propose records a contribution as a draft.
 var Propose = tool[Offer, Proposed]{
-	name: "propose_passage", role: activeMember, states: []State{Active}, cost: proposeCost, metered: true,
+	name: "propose_passage", role: activeMember, states: []State{Active}, cost: proposeCost, metered: true, canonical: true,
 	run: func(s *session, o Offer) (Proposed, error) {
 		units, err := o.Units.whole("unit_count", 1, maxUnits)
 		if err = cmp.Or(err, s.offer(), s.takeReceipt(o.Receipt)); err != nil {
@@ -129,7 +129,7 @@ type Award struct {
 
 // ApproveDraft consumes a draft and credits its author.
 var ApproveDraft = tool[Approval, Award]{
-	name: "approve_draft", states: []State{Active}, cost: approveCost,
+	name: "approve_draft", states: []State{Active}, cost: approveCost, canonical: true,
 	run: func(s *session, a Approval) (none Award, _ error) {
 		units, err := a.Units.whole("unit_count", 1, maxUnits)
 		sequence := a.Sequence(s.ID)

@@ -40,10 +40,10 @@ type Result struct {
 	Refusal *refusal.Error `cbor:"2,keyasint,omitempty"`
 }
 
-func encodeEntry[T any](tx *Tx, e Entry[T]) []byte {
+func encodeEntry[T any](tx *Tx, e Entry[T], canonical bool) []byte {
 	e.Actor, e.Height, e.Op, e.Time = tx.Actor, tx.Height, tx.Op, tx.Time
 	raw, err := json.Marshal(&e, encoding)
-	if err == nil {
+	if err == nil && !canonical {
 		err = (*jsontext.Value)(&raw).Canonicalize()
 	}
 	if err != nil {
@@ -66,6 +66,8 @@ type logWriter struct {
 	run    []Result
 	bytes  int
 	writes []Write
+	plain  bytes.Buffer
+	packed []byte
 }
 
 func (l *logWriter) append(r Result) {
@@ -82,11 +84,12 @@ func (l *logWriter) flush() {
 	if len(l.run) == 0 {
 		return
 	}
-	raw, err := cbor.Marshal(l.run)
-	if err != nil {
+	l.plain.Reset()
+	if err := cbor.MarshalToBuffer(l.run, &l.plain); err != nil {
 		panic(Fault{err})
 	}
-	l.writes = append(l.writes, Write{runSpace + Seq(l.tree.Size-1), bytes.Clone(s2.Encode(nil, raw))})
+	l.packed = s2.Encode(l.packed[:cap(l.packed)], l.plain.Bytes())
+	l.writes = append(l.writes, Write{runSpace + Seq(l.tree.Size-1), bytes.Clone(l.packed)})
 	l.run, l.bytes = l.run[:0], 0
 }
 

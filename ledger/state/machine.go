@@ -102,8 +102,14 @@ func (m *Machine) Genesis(empty Reader, at time.Time, found func(*Tx) error) (Ou
 // Execute applies a block to the state that r shows, whose head is head.
 func (m *Machine) Execute(r Reader, head Head, b Block) Outcome {
 	tx := m.newTx(r, head, b.Height, b.Time)
+	ops := 0
+	for _, batch := range b.Batches {
+		ops += len(batch.Requests)
+	}
+	const rowsInOp = 3
+	results := make(map[identity.ID]Result, ops)
+	tx.cells, tx.written = make(map[string]*cell, rowsInOp*ops), make([]*cell, 0, rowsInOp*ops)
 	m.tick(tx, b.Time.UnixMilli()-head.Time.UnixMilli())
-	results := map[identity.ID]Result{}
 	for _, batch := range b.Batches {
 		usage, err := m.Admit(tx, batch, b.Time)
 		if err != nil || tx.spent > blockWrite {
@@ -156,7 +162,7 @@ func (m *Machine) finish(tx *Tx, last Head, results map[identity.ID]Result) Outc
 	now.Log, now.State = tx.log.tree.Head(), hashChanges(last.Now.State, tx.written)
 	out.Head = Head{Height: tx.Height, Time: tx.Time, Tree: tx.log.tree, Now: now, Signed: last.Now}
 	headRow.Put(tx, "", out.Head)
-	out.Writes = tx.log.writes
+	out.Writes = slices.Grow(tx.log.writes, len(tx.written))
 	for _, c := range tx.written {
 		out.Writes = append(out.Writes, Write{c.key, c.raw})
 	}

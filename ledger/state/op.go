@@ -32,6 +32,8 @@ type Op[In, Out any] struct {
 	// Refused, if set, runs after Apply's changes are undone, to keep a trace of
 	// the attempt. Its result goes into the log beside the refusal's code.
 	Refused func(*Tx, In, *refusal.Error) Out
+	// Canonical says that Out encodes in RFC 8785 form as it stands, which saves a second pass. Package statetest checks it.
+	Canonical bool
 }
 
 // Rule is an [Op] or a [Timer].
@@ -75,7 +77,7 @@ func (o *Op[In, Out]) run(tx *Tx, body, request []byte, permit error) Result {
 			return permit
 		}
 		if entry.Result, err = o.Apply(tx, in); err == nil {
-			result.Entry = tx.meter(encodeEntry(tx, entry))
+			result.Entry = tx.meter(encodeEntry(tx, entry, o.Canonical))
 		}
 		return err
 	})
@@ -85,7 +87,7 @@ func (o *Op[In, Out]) run(tx *Tx, body, request []byte, permit error) Result {
 	entry = Entry[Out]{Kind: o.Kind, Request: request, Refused: refused.Code}
 	if permit == nil && o.Refused != nil && tx.attempt(func() error {
 		entry.Result = o.Refused(tx, in, refused)
-		result.Entry = tx.meter(encodeEntry(tx, entry))
+		result.Entry = tx.meter(encodeEntry(tx, entry, o.Canonical))
 		return nil
 	}) == nil {
 		return Result{result.Entry, refused}
@@ -94,7 +96,7 @@ func (o *Op[In, Out]) run(tx *Tx, body, request []byte, permit error) Result {
 }
 
 func (tx *Tx) refuse(kind string, request []byte, why *refusal.Error) Result {
-	return Result{tx.meter(encodeEntry(tx, Entry[struct{}]{Kind: kind, Request: request, Refused: why.Code})), why}
+	return Result{tx.meter(encodeEntry(tx, Entry[struct{}]{Kind: kind, Request: request, Refused: why.Code}, true)), why}
 }
 
 func (tx *Tx) meter(entry []byte) []byte {

@@ -74,7 +74,7 @@ func (tx *Tx) Subject(id string) { tx.subjects = append(tx.subjects, id) }
 // Emit adds an entry to the log after the operation's own, for a consequence
 // that deserves a proof of its own under the id subject.
 func Emit[T any](tx *Tx, kind, subject string, result T) {
-	entry := encodeEntry(tx, Entry[T]{Kind: kind, Result: result})
+	entry := encodeEntry(tx, Entry[T]{Kind: kind, Result: result}, false)
 	tx.spent += len(entry) + writeOverhead
 	tx.events = append(tx.events, event{entry, subject})
 }

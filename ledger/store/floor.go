@@ -16,11 +16,25 @@ const Floor = 128 << 20
 // KeepFloor makes every update wait while the disk has less than [Floor] free, until ctx ends.
 func (db *DB) KeepFloor(ctx context.Context) { db.floor.Store(&ctx) }
 
-// Free returns the space that is left on the store's disk.
+// reading is the disk's free space at some time.
+type reading struct {
+	free int64
+	at   time.Time
+}
+
+// Free returns the space that is left on the store's disk. Every write asks, so a reading serves for a moment.
 func (db *DB) Free() (int64, error) {
+	const freshFor = 2 * time.Millisecond
+	if last := db.space.Load(); last != nil && time.Since(last.at) < freshFor {
+		return last.free, nil
+	}
 	var stat syscall.Statfs_t
-	err := syscall.Fstatfs(int(db.dir.Fd()), &stat)
-	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the types differ between systems
+	if err := syscall.Fstatfs(int(db.dir.Fd()), &stat); err != nil {
+		return 0, err
+	}
+	now := reading{int64(stat.Bavail) * int64(stat.Bsize), time.Now()} //nolint:unconvert // the types differ between systems
+	db.space.Store(&now)
+	return now.free, nil
 }
 
 func (db *DB) awaitRoom() {

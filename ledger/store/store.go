@@ -40,6 +40,7 @@ type DB struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	written atomic.Bool
+	space   atomic.Pointer[reading]
 	floor   atomic.Pointer[context.Context]
 
 	dirMu     sync.Mutex

@@ -90,7 +90,13 @@ func (l *Ledger) Block(batches ...*state.SignedBatch) state.Outcome {
 	l.Now = l.Now.Add(time.Millisecond)
 	block := state.Block{Height: l.Head().Height + 1, Time: l.Now, Batches: batches}
 	l.Blocks = append(l.Blocks, block)
-	return l.store(l.Machine.Execute(l.Memory, l.Head(), block))
+	out := l.Machine.Execute(l.Memory, l.Head(), block)
+	for _, result := range out.Results {
+		if canonical, err := identity.Canonical(result.Entry); err != nil || string(canonical) != string(result.Entry) {
+			l.T.Errorf("the entry %s is not in RFC 8785 form: %v", result.Entry, err)
+		}
+	}
+	return l.store(out)
 }
 
 // Pass lets time pass with a quorum up, which makes the blocks that open deadlines ask for.
