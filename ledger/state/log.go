@@ -84,7 +84,9 @@ func (l *logWriter) flush() {
 	if len(l.run) == 0 {
 		return
 	}
+	const framing = 16
 	l.plain.Reset()
+	l.plain.Grow(l.bytes + framing*len(l.run))
 	if err := cbor.MarshalToBuffer(l.run, &l.plain); err != nil {
 		panic(Fault{err})
 	}
