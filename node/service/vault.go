@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/hansa-node/hansa/identity/keyring"
 	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
@@ -169,4 +171,22 @@ func (v *vault) reseal(ctx context.Context, run *resealing) error {
 		}
 		return ctx.Err()
 	})
+}
+
+// putPrivate stores a value in the vault.
+func putPrivate[T any](v *vault, w state.Writer, key string, value T) error {
+	plain, err := json.Marshal(&value)
+	if err != nil {
+		return err
+	}
+	return v.put(w, key, keyring.Context(key, "git"), plain)
+}
+
+// private returns what putPrivate stored, or the zero value.
+func private[T any](v *vault, r state.Reader, key string) (value T, _ error) {
+	plain, err := v.get(r, key)
+	if plain == nil || err != nil {
+		return value, err
+	}
+	return value, json.Unmarshal(plain, &value)
 }
