@@ -2,10 +2,8 @@ package node_test
 
 import (
 	"archive/zip"
-	"context"
 	"errors"
 	"flag"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,7 +16,6 @@ import (
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/config"
-	"github.com/hansa-node/hansa/node/demo"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
@@ -95,17 +92,16 @@ func TestWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 func saveHome(t *testing.T, name string) {
 	nodes := nodetest.Governors(t, 4)
 	home := nodes[0].Home
-	err := os.Mkdir(home.Path("proofs"), 0o700)
-	_, tellErr := demo.Tell(nodetest.Context(t), demo.Stage{
-		Operators: [4]*client.Client(nodetest.Operators(nodes...)), ProofDir: home.Path("proofs"),
-		Kill: func() error { nodes[3].Stop(); return nil }, Revive: func(context.Context) error { nodes[3].Restart(); return nil },
-	}, io.Discard)
+	if err := os.Mkdir(home.Path("proofs"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	nodetest.Demo(t, nodes, home.Path("proofs"))
 	nodetest.Converge(t, nodetest.Operators(nodes...)...)
 	for _, n := range nodes[1:] {
 		n.Stop()
 	}
 	nodes[0].Restart()
-	err = errors.Join(err, tellErr, config.WriteJSON(home, "held.json", holdings(t, nodes[0].Operator)))
+	err := config.WriteJSON(home, "held.json", holdings(t, nodes[0].Operator))
 	nodes[0].Stop()
 	file, createErr := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(0o644))
 	if err := errors.Join(err, createErr); err != nil {

@@ -20,9 +20,7 @@ import (
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/node"
 	"github.com/hansa-node/hansa/node/api"
-	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/config"
-	"github.com/hansa-node/hansa/node/demo"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
@@ -100,12 +98,7 @@ func TestTheConsole(t *testing.T) {
 	}
 	n := nodes[0]
 	nodetest.Seat(t, nodes...)
-	if _, err := demo.Tell(nodetest.Context(t), demo.Stage{
-		Operators: [4]*client.Client(nodetest.Operators(nodes...)), ProofDir: t.TempDir(),
-		Kill: func() error { nodes[3].Stop(); return nil }, Revive: func(context.Context) error { nodes[3].Restart(); return nil },
-	}, io.Discard); err != nil {
-		t.Fatal(err)
-	}
+	nodetest.Demo(t, nodes, t.TempDir())
 	n.Invite(identity.Observer, named("auditor"))
 
 	if err := os.Remove(n.Home.Path(config.RecoveryFile)); err != nil { // as the doctor advises

@@ -4,6 +4,7 @@ package nodetest
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/config"
+	"github.com/hansa-node/hansa/node/demo"
 	"github.com/hansa-node/hansa/node/devnet"
 )
 
@@ -159,6 +161,18 @@ func Operators(nodes ...*Node) (operators []*client.Client) {
 		operators = append(operators, n.Operator)
 	}
 	return operators
+}
+
+// Demo tells the demo's story on four governors, and leaves its proofs in a folder.
+func Demo(t testing.TB, nodes []*Node, proofDir string) {
+	t.Helper()
+	if _, err := demo.Tell(Context(t), demo.Stage{
+		Operators: [4]*client.Client(Operators(nodes...)), ProofDir: proofDir,
+		Kill:   func() error { nodes[3].Stop(); return nil },
+		Revive: func(context.Context) error { nodes[3].Restart(); return nil },
+	}, io.Discard); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Carry passes a proposal by the votes of some governors.
