@@ -13,21 +13,28 @@ import (
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
-// Two governors can dial out and cannot be dialled, as behind NAT. With three, a block needs all of them.
-func TestGovernorsThatCannotBeDialledMeetThroughAMember(t *testing.T) {
+// Two governors are each behind a NAT of their own. With three, a block needs all of them.
+func TestGovernorsBehindNATMeetThroughAMember(t *testing.T) {
 	t.Parallel()
+	nodetest.NeedNamespaces(t, "nft")
 	if !nodetest.Isolated(t, asHansa+"=") {
 		return
 	}
-	machines := []nodetest.Machine{nodetest.NewMachine(t, 1), nodetest.NewMachine(t, 2)}
+	var internet nodetest.Machine // the test's own network
+	mustNot(t, internet.Forward())
+	routers := []nodetest.Machine{nodetest.NewMachine(t, 1), nodetest.NewMachine(t, 2)}
+	machines := []nodetest.Machine{nodetest.NewMachine(t, 11), nodetest.NewMachine(t, 12)}
+	for i, m := range machines {
+		mustNot(t, m.HideBehind(routers[i], 7420)) // the API's port, for this test to use
+	}
 	public := nodetest.Start(t, func(o *node.Options) { o.Settings.Listen = "/ip4/0.0.0.0/tcp/7421" })
 	operators := []*client.Client{public.Operator}
-	for _, m := range machines {
+	for i, m := range machines {
 		home := config.Home(t.TempDir())
 		invite := nodetest.Must(t, public.Operator, api.CreateInvite, api.InviteTerms{}).Invite
-		stay(t, m.Command(binary(t), "start", "--home", string(home), "--invite", invite, "--api", m.Addr+":7420", "--listen", "/ip4/127.0.0.1/tcp/7422"))
+		stay(t, m.Command(binary(t), "start", "--home", string(home), "--invite", invite, "--api", m.Addr+":7420", "--listen", "/ip4/0.0.0.0/tcp/7421"))
 		token, _ := home.ReadLine(config.TokenFile)
-		operators = append(operators, client.New("http://"+m.Addr+":7420", token))
+		operators = append(operators, client.New("http://"+routers[i].Addr+":7420", token))
 	}
 	if err := devnet.Seat(nodetest.Context(t), operators...); err != nil {
 		t.Fatal(err)

@@ -53,6 +53,27 @@ func NewMachine(n int) (_ *Machine, err error) {
 	return m, nil
 }
 
+// HideBehind moves the machine's link to a router that masquerades for it, so that it can dial
+// out and cannot be dialled. The router forwards one TCP port of its own to the machine.
+func (m *Machine) HideBehind(router *Machine, port int) error {
+	if err := Feed(exec.Command("ip", "-batch", "-"), "link set %s netns %d\n", m.Link, router.holder.Process.Pid); err != nil {
+		return err
+	}
+	return errors.Join(
+		Feed(router.Command("ip", "-batch", "-"), "addr add %s/24 dev %s\nlink set %[2]s up\n", m.Gateway, m.Link),
+		Feed(router.Command("nft", "-f", "-"), `table ip nat {
+			chain inward { type nat hook prerouting priority dstnat; iifname eth0 tcp dport %d dnat to %s; }
+			chain outward { type nat hook postrouting priority srcnat; oifname eth0 masquerade; }
+		}
+		`, port, m.Addr),
+		router.Forward())
+}
+
+// Forward makes the machine route between its links. A nil machine is the caller's own.
+func (m *Machine) Forward() error {
+	return Feed(m.Command("tee", "/proc/sys/net/ipv4/ip_forward"), "1")
+}
+
 // Close removes the machine, once nothing runs on it.
 func (m *Machine) Close() error { return errors.Join(m.open.Close(), m.holder.Wait()) }
 

@@ -43,7 +43,7 @@ func Isolated(t *testing.T, env ...string) bool {
 	return false
 }
 
-// Machine is a network namespace with one link, to the test's own, which forwards nothing.
+// Machine is a network namespace with one link, to the test's own, which forwards nothing unless told to.
 type Machine = *devnet.Machine
 
 // NewMachine makes machine number n, from 1 to 254.
