@@ -53,12 +53,10 @@ type mcpServer struct {
 	Env     map[string]string `json:"env"`
 }
 
-// mcpSettingsFor returns what most MCP clients take as their settings.
-func mcpSettingsFor(e *env, token string) (s mcpSettings) {
+// mcpSettingsFor returns what most MCP clients take as their settings. They name the
+// node by its URL, since an agent that runs as another user cannot read its home.
+func mcpSettingsFor(url, token string) (s mcpSettings) {
 	self, _ := os.Executable()
-	s.Servers.Hansa = mcpServer{cmp.Or(self, "hansa"), []string{"mcp", "--home", e.Home}, map[string]string{"HANSA_TOKEN": token}}
-	if e.URL != "" {
-		s.Servers.Hansa.Args = []string{"mcp", "--url", e.URL}
-	}
+	s.Servers.Hansa = mcpServer{cmp.Or(self, "hansa"), []string{"mcp", "--url", url}, map[string]string{"HANSA_TOKEN": token}}
 	return s
 }

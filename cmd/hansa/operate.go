@@ -58,8 +58,8 @@ func (c *agentAddCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	return emit(e, addedAgent{agent, mcpSettingsFor(e, agent.Token)}, func(p *page, a addedAgent) {
-		url, _ := e.apiURL() // the call has just used it
+	url, _ := e.apiURL() // the call has just used it
+	return emit(e, addedAgent{agent, mcpSettingsFor(url, agent.Token)}, func(p *page, a addedAgent) {
 		p.row("DID", a.DID)
 		p.row("Token", a.Token)
 		p.line("\nThe token is shown once. The agent sends it as `Authorization: Bearer TOKEN`, to the API or to")
