@@ -18,8 +18,23 @@ func init() {
 // Each shell runs hansa with the line so far in COMP_LINE, and falls back on file names.
 var completionHooks = map[string]string{
 	"bash": "complete -o default -C hansa hansa",
-	"zsh":  "autoload -U +X compinit bashcompinit\n(( $+functions[compdef] )) || compinit\nbashcompinit\ncomplete -o default -C hansa hansa",
-	"fish": "complete -c hansa -a '(env COMP_LINE=(commandline -cp) hansa)'",
+	"zsh": `(( $+functions[compdef] )) || { autoload -U compinit; compinit }
+_hansa() {
+  local -a found=(${(f)"$(COMP_LINE="${words[1,CURRENT]}" hansa)"})
+  compset -P '--*='
+  compadd -a found || _files
+}
+compdef _hansa hansa`,
+	"fish": `function __hansa_complete
+    set -l found (env COMP_LINE=(commandline -cp | string trim -l) hansa)
+    set -l flag (commandline -ct | string match -r -- '^--[^=]+=')
+    if set -q found[1]
+        printf '%s\n' "$flag"$found
+    else
+        __fish_complete_path (commandline -ct | string replace -r -- '^--[^=]+=' '') | string replace -r -- '^' "$flag"
+    end
+end
+complete -c hansa -f -a '(__hansa_complete)'`,
 }
 
 type completionCmd struct {
