@@ -32,7 +32,7 @@ type counted struct {
 func (c *counted) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	if c.total += int64(n); time.Since(c.told) > 2*time.Second {
-		if !c.told.IsZero() {
+		if c.total >= 1<<20 && !c.told.IsZero() {
 			fmt.Fprintf(c.to, "%d MiB so far\n", c.total>>20)
 		}
 		c.told = time.Now()

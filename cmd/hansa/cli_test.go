@@ -51,6 +51,15 @@ func TestCompletion(t *testing.T) {
 	fails(t, "Try `hansa covenant tier --help`", "covenant", "tier", "--slot")
 }
 
+func TestOtherSpellings(t *testing.T) {
+	t.Parallel()
+	if hansa(t, "help", "memory") != hansa(t, "memory", "--help") || hansa(t, "--version") != hansa(t, "version") {
+		t.Error("help or --version differs from its usual spelling")
+	}
+	fails(t, "must start with http://", "ready", "--url", "localhost:7420")
+	fails(t, "fail  files", "doctor", "--home", t.TempDir()+"/absent")
+}
+
 func TestCommandsOnANode(t *testing.T) {
 	t.Parallel()
 	n := nodetest.Start(t)

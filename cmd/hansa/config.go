@@ -8,7 +8,7 @@ import (
 func init() { addCommand(groupRunning, "config", &configCmd{}, "Check a node's settings.") }
 
 type configCmd struct {
-	Check configCheckCmd `cmd:"" help:"Check the settings that hansa start would use, and print them."`
+	Check configCheckCmd `cmd:"" default:"withargs" help:"Check the settings that hansa start would use, and print them."`
 }
 
 type configCheckCmd struct {

@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -37,11 +40,15 @@ type env struct {
 func (e *env) home() config.Home { return config.Home(e.Home) }
 
 func (e *env) apiURL() (string, error) {
-	if e.URL != "" {
+	if e.URL != "" && !strings.Contains(e.URL, "://") {
+		return "", fmt.Errorf("the node's URL must start with http:// or https://, and is %q", e.URL)
+	} else if e.URL != "" {
 		return e.URL, nil
 	}
 	url, err := e.home().ReadLine(config.URLFile)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) {
+		return "", fmt.Errorf("%s is another user's; run this as that user, or give --url and HANSA_TOKEN", e.Home)
+	} else if err != nil {
 		return "", fmt.Errorf("no node is running in %s; start one with `hansa start`, or name another with --home", e.Home)
 	}
 	return url, nil
@@ -69,13 +76,24 @@ func (e *env) anonymous() (*client.Client, error) {
 	return client.New(url, ""), err
 }
 
-// call performs an action on the node.
+// slowTries is how often a command waits out a pending answer from a node that can commit.
+const slowTries = 12
+
+// call performs an action on the node. It fails as pending at once only if the node is not ready.
 func call[In, Out any](e *env, action api.Action[In, Out], in In) (out Out, err error) {
 	c, err := e.client()
 	if err != nil {
 		return out, err
 	}
-	out, err = client.Call(e, c, action, in)
+	c = c.With(api.HeaderIdempotencyKey, rand.Text())
+	for range slowTries {
+		if out, err = client.Call(e, c, action, in); client.Code(err) != api.CodePending {
+			break
+		}
+		if _, unready := client.Call(e, c, api.Ready, api.None{}); unready != nil {
+			break
+		}
+	}
 	return out, explainUnreachable(c, err)
 }
 

@@ -17,11 +17,14 @@ var leading = strings.Fields(`demo start status doctor console inbox agent ready
 
 // examples are by command. The tests parse every line.
 var examples = map[string][]string{
-	"hansa":       {"hansa demo", "hansa start", "hansa agent add scout", "hansa memory show mem_QmT4x   # the start of an id or a DID is enough"},
-	"hansa start": {"hansa start --operator Acme", `hansa start --home ~/.hansa-2 --invite "$(hansa invite)"`, "hansa start --listen /ip4/0.0.0.0/tcp/7421"},
-	"hansa ready": {"hansa ready --wait 30s"},
-	"hansa agent": {"hansa agent add scout", "hansa agent revoke scout"},
-	"hansa inbox": {"hansa inbox", `hansa inbox refuse prop_QmT4x --reason "Too soon"`},
+	"hansa":         {"hansa demo", "hansa start", "hansa agent add scout", "hansa memory show mem_QmT4x   # the start of an id or a DID is enough"},
+	"hansa start":   {"hansa start --operator Acme", `hansa start --home ~/.hansa-2 --invite "$(hansa invite)"`, "hansa start --listen /ip4/0.0.0.0/tcp/7421"},
+	"hansa ready":   {"hansa ready --wait 30s"},
+	"hansa config":  {"hansa config check", "hansa config check --listen /ip4/0.0.0.0/tcp/7421"},
+	"hansa backup":  {"hansa backup node.age", "hansa backup node.age --recipient age1...   # asks nothing, for cron"},
+	"hansa restore": {"hansa restore node.age --home ~/.hansa-restored"},
+	"hansa agent":   {"hansa agent add scout", "hansa agent revoke scout"},
+	"hansa inbox":   {"hansa inbox", `hansa inbox refuse prop_QmT4x --reason "Too soon"`},
 	"hansa memory": {
 		`hansa memory add "The pump fails above 4 bar" --confidence 0.8 --method measured`,
 		"hansa memory search pump pressure", `hansa memory review mem_QmT4x challenge "The gauge sticks"`,
@@ -50,7 +53,7 @@ var examples = map[string][]string{
 	"hansa vote":       {"hansa vote prop_QmT4x yes"},
 	"hansa proof":      {"hansa proof mem_QmT4x > proof.json"},
 	"hansa verify":     {"hansa verify proof.json --federation FEDERATION_ID"},
-	"hansa completion": {`eval "$(hansa completion bash)"   # in ~/.bashrc`, `eval "$(hansa completion zsh)"    # in ~/.zshrc`, "hansa completion fish > ~/.config/fish/completions/hansa.fish"},
+	"hansa completion": {`eval "$(hansa completion bash)"   # in ~/.bashrc`, `eval "$(hansa completion zsh)"    # in ~/.zshrc`, "hansa completion fish | source    # in ~/.config/fish/config.fish"},
 }
 
 // nextSteps say what to try after a refusal whose own words are those of the API.

@@ -53,14 +53,24 @@ func newParser(flags *globals) *kong.Kong {
 	return kong.Must(flags, options...)
 }
 
+// respell takes the other common ways to ask for help or the version.
+func respell(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help":
+		return append(args[1:], "--help")
+	case args[0] == "--version":
+		return append([]string{"version"}, args[1:]...)
+	}
+	return args
+}
+
 func run(args []string) int {
 	var flags globals
 	parser := newParser(&flags)
 	answerCompletion(parser)
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
-	parsed, err := parser.Parse(args)
+	parsed, err := parser.Parse(respell(args))
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "hansa: %s\nTry `%s --help`.\n", plain(err.Error()), commandOf(err))
 		return 2

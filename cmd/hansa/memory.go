@@ -41,7 +41,7 @@ func (r readers) recipients() api.Actors { return api.Actors(strings.Join(r.To, 
 type memoryAddCmd struct {
 	Content    string   `arg:"" help:"What is stated."`
 	Type       string   `default:"claim" help:"observation, claim, task, decision, warning, refutation or amendment."`
-	Confidence float64  `required:"" help:"From 0 to 1."`
+	Confidence float64  `required:"" placeholder:"NUMBER" help:"From 0 to 1."`
 	Method     string   `default:"generated" help:"generated, measured, imported or voted."`
 	Source     []string `sep:"none" placeholder:"URI" help:"Where it comes from. Repeat it for more."`
 	Amends     string   `placeholder:"ID" help:"For an amendment: the statement of yours that it replaces."`
@@ -63,8 +63,8 @@ type memorySearchCmd struct {
 	Type          string       `help:"Only this type."`
 	Author        string       `placeholder:"DID" help:"Only this agent's, or this node's."`
 	ReviewState   review.State `placeholder:"STATE" help:"Only unreviewed, contested, verified, deprecated or retracted ones."`
-	MinConfidence *float64     `help:"Only those at least this sure."`
-	MaxConfidence *float64     `help:"Only those at most this sure."`
+	MinConfidence *float64     `placeholder:"NUMBER" help:"Only those at least this sure."`
+	MaxConfidence *float64     `placeholder:"NUMBER" help:"Only those at most this sure."`
 	Since         time.Time    `placeholder:"TIME" help:"From this time on, in RFC 3339."`
 	Until         time.Time    `placeholder:"TIME" help:"Before this time."`
 	paging
@@ -143,7 +143,7 @@ type memoryThreadCmd struct {
 
 func (c *memoryThreadCmd) Run(e *env) error {
 	return show(e, api.GetThread, api.ThreadQuery{MemoryRef: api.MemoryRef(c.memoryArg), Paging: api.Paging(c.paging)}, func(p *page, t api.Thread) {
-		p.line("The claim is %s after %s turns. Paused: %s.\n", t.State, t.Turns, yesNo(t.Paused))
+		p.line("The claim is %s. Turns: %s. Paused: %s.\n", t.State, t.Turns, yesNo(t.Paused))
 		p.row("TURN", "BY", "STANCE", "EVIDENCE", "ARGUMENT")
 		for _, turn := range t.Items {
 			p.row(turn.Number, turn.By, turn.Stance, strings.Join(turn.Evidence, ","), turn.Text)

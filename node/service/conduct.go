@@ -30,9 +30,9 @@ func (s *Service) bindConduct() error {
 	beats, err := s.newPulses()
 	server.Bind(s.Server, api.Heartbeat, beats.beat)
 	server.Bind(s.Server, api.GetConduct, func(c *server.Call, q api.ConductQuery) (api.Conduct, error) {
-		agent, err := identity.ParseActor(cmp.Or(q.Agent, string(s.actor(c))))
+		agent, err := s.whose(c, "agent", identity.Actor(q.Agent))
 		if err != nil {
-			return api.Conduct{}, refusal.Field("agent", "is not valid: %v", err)
+			return api.Conduct{}, err
 		}
 		return read(s, func(r state.Reader) (api.Conduct, error) {
 			return api.Conduct{

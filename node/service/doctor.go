@@ -145,7 +145,7 @@ func peerChecks(peers []peerView, governors int, height int64) []api.Check {
 		}
 	}
 	return slices.Concat(
-		orPass(reach, "peers", "all %d other members are connected", len(peers)),
+		orPass(reach, "peers", "every other member is connected (%d)", len(peers)),
 		[]api.Check{quorumCheck(governors, governors-down)},
 		orPass(lag, "ledger", "at block %d, and no peer is far ahead", height),
 		orPass(clocks, "clock", "within %s of every connected peer's", skewWarn),
@@ -168,7 +168,7 @@ func orPass(problems []api.Check, name, format string, args ...any) []api.Check 
 
 func quorumCheck(governors, up int) api.Check {
 	needed := governors - governance.Tolerance(governors)
-	c := api.Check{Name: "quorum", Grade: api.Pass, Finding: fmt.Sprintf("%d of %d governors are up, and %d are needed", up, governors, needed)}
+	c := api.Check{Name: "quorum", Grade: api.Pass, Finding: fmt.Sprintf("%d of %d governors are up, and a quorum is %d", up, governors, needed)}
 	switch {
 	case up < needed:
 		c.Grade, c.Advice = api.Fail, "nothing can be committed until more return; claims and receipts still work"
@@ -192,7 +192,9 @@ func HomeChecks(home config.Home) []api.Check {
 			Advice: "free some space; a node refuses writes when its disk is nearly full",
 		})
 	}
-	if exposed, _ := home.Exposed(); len(exposed) > 0 {
+	if exposed, err := home.Exposed(); err != nil {
+		files = append(files, api.Check{Name: "files", Grade: api.Fail, Finding: err.Error(), Advice: "check --home, and run this as the node's user"})
+	} else if len(exposed) > 0 {
 		files = append(files, api.Check{
 			Name: "files", Grade: api.Fail, Finding: "other users can reach " + strings.Join(exposed, ", "), Advice: "run `chmod -R go= " + string(home) + "`",
 		})
