@@ -20,7 +20,7 @@ for target in "$@"; do
   mkdir "$work/$name"
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$work/$name/hansa" \
     -ldflags "-s -w -X github.com/hansa-node/hansa/node/version.release=v$version" ./cmd/hansa
-  cp -R README.md LICENSE docs "$work/$name/"
+  cp -R README.md CHANGELOG.md LICENSE docs "$work/$name/"
   tar -C "$work" -czf "$dist/$name.tar.gz" "$name"
   if [ "$os" = linux ]; then
     VERSION=$version ARCH=$arch STAGE="$work/$name" go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0 \

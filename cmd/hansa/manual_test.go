@@ -18,6 +18,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/verifier"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
@@ -29,6 +30,8 @@ var (
 	heading    = regexp.MustCompile(`(?m)^#+ (.*)`)
 	subshell   = regexp.MustCompile(`\$\(([^()]*)\)`)
 	shellWord  = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s;"'])+|;`)
+	// cannotRun finds the examples that build or install, need another product or a ruined node, or run for minutes.
+	cannotRun  = regexp.MustCompile(`(?m)^(go|sudo|claude|hansa (faults|bench|repair|refound))\b`)
 	assignment = regexp.MustCompile(`^\w+=`)
 )
 
@@ -46,22 +49,60 @@ func manualPages() []string {
 	return append(pages, "../../README.md")
 }
 
-func TestWalkThroughsRunAsWritten(t *testing.T) {
+// printed is some of what each page's examples print.
+var printed = map[string][]string{
+	"README":           {"#enter=", "The proof is valid"},
+	"agents":           {"unreviewed  0.9", `"protocolBinding": "MCP"`, "no longer works"},
+	"cli":              {"The pump fails above 4 bar", "Paid 100"},
+	"conduct":          {"#scout"},
+	"covenants":        {",75000"},
+	"doctor":           {"hooks.json"},
+	"first-federation": {"The claim is contested", "is passed", "The proof is valid"},
+	"git":              {"Tokens awarded: 2", "Every anchor is valid"},
+	"governance":       {"is passed"},
+	"handoffs":         {"200 completed"},
+	"memory":           {"contested  0.8"},
+	"operating":        {"Restored did:"},
+	"proofs":           {"The proof is valid", "Checkpoint"},
+	"receipts":         {"200 completed"},
+	"reputation":       {"scores 0 of 10000"},
+	"tasks":            {"rewarded"},
+	"two-companies":    {"The covenant is SETTLED", "\n5000  0 "},
+	"verifiers":        {"Verdict  valid"},
+}
+
+// scriptOf returns a page's examples in order, but for those that are only parsed.
+func scriptOf(t *testing.T, page string) (script string) {
+	for _, block := range shellBlock.FindAllStringSubmatch(readPage(t, page), -1) {
+		if !cannotRun.MatchString(block[1]) {
+			script += block[1]
+		}
+	}
+	if script != "" && !strings.Contains(script, "hansa start") {
+		script = "hansa start >/dev/null &\nhansa ready --wait 1m\n" + script
+	}
+	return script
+}
+
+func TestTheManualsExamplesRunAsWritten(t *testing.T) {
 	t.Parallel()
-	for _, tool := range []string{"bash", "jq", "curl"} {
+	for _, tool := range []string{"bash", "jq", "curl", "git", "python3"} {
 		_, err := exec.LookPath(tool)
 		nodetest.Need(t, tool, err)
 	}
-	for name, want := range map[string][]string{
-		"first-federation": {"The claim is contested", "is passed", "The proof is valid"},
-		"two-companies":    {"The covenant is SETTLED", "\n5000  0 "},
-		"agents":           {"unreviewed  0.9", `"protocolBinding": "MCP"`, "no longer works"},
-	} {
+	for _, page := range manualPages() {
+		name, script := strings.TrimSuffix(filepath.Base(page), ".md"), scriptOf(t, page)
+		want := printed[name]
+		if script == "" && want == nil {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			var script string
-			for _, block := range shellBlock.FindAllStringSubmatch(readPage(t, "../../docs/"+name+".md"), -1) {
-				script += block[1]
+			if want == nil {
+				t.Fatal("say in printed what this page's examples print")
+			}
+			if strings.Contains(script, "hansa verifier add") {
+				nodetest.Need(t, "the sandbox", verifier.WithTools(t.Context(), nil, verifier.Python).Missing[verifier.Python])
 			}
 			dir := t.TempDir()
 			if err := os.Symlink(binary(t), filepath.Join(dir, "hansa")); err != nil {
@@ -69,8 +110,8 @@ func TestWalkThroughsRunAsWritten(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), 2*nodetest.Patience)
 			defer cancel()
-			// The trap stops the nodes if a command fails, and the group's signal if one hangs.
-			shell := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"+script)
+			// The trap stops the nodes when the script ends, and the group's signal if it hangs.
+			shell := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n"+script)
 			shell.Dir, shell.SysProcAttr = dir, &syscall.SysProcAttr{Setpgid: true}
 			shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
 			shell.Env = []string{asHansa + "=1", "HOME=" + dir, "PATH=" + dir + ":" + os.Getenv("PATH"), "HANSA_API=" + freePorts[1], "HANSA_LISTEN=" + freePorts[3]}
@@ -97,7 +138,10 @@ func invocations(line string) (all [][]string) {
 	for len(words) > 0 {
 		end := slices.IndexFunc(append(words, ";"), func(w string) bool { return strings.ContainsAny(w[:1], ";|&<>") || strings.HasPrefix(w, "2>") })
 		args := words[:end]
-		for len(args) > 0 && (assignment.MatchString(args[0]) || slices.Contains([]string{"until", "env", "sudo", "-u", "ACP_OWNER_TOKEN"}, args[0])) {
+		for len(args) > 0 && (assignment.MatchString(args[0]) || slices.Contains([]string{"until", "env", "sudo", "-u"}, args[0])) {
+			if args[0] == "-u" {
+				args = args[1:]
+			}
 			args = args[1:]
 		}
 		if len(args) > 0 && args[0] == "hansa" {

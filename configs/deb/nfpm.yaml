@@ -14,6 +14,7 @@ contents:
   # It may hold an invite.
   - { src: configs/deb/default, dst: /etc/default/hansa, type: "config|noreplace", file_info: { mode: 0600 } }
   - { src: README.md, dst: /usr/share/doc/hansa/README.md }
+  - { src: CHANGELOG.md, dst: /usr/share/doc/hansa/CHANGELOG.md }
   - { src: LICENSE, dst: /usr/share/doc/hansa/copyright }
   - { src: docs, dst: /usr/share/doc/hansa/docs, type: tree }
 scripts:
