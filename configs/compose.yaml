@@ -1,7 +1,6 @@
 # Four governors and an observer. Bring it up with `go run ./configs/devnet`,
 # which builds the image, passes the invites and holds the votes. After that,
 # plain compose commands work too.
-version: "2.4"
 
 x-node: &node
   image: ${HANSA_IMAGE:-hansa-devnet}
