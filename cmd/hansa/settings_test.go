@@ -32,6 +32,11 @@ func TestFlagsOverVariablesOverTheFile(t *testing.T) {
 	fails(t, `"lisen" is not a setting`, "config", "check", homeWith(`{"lisen": ""}`))
 	fails(t, `"lisen" is not a setting`, "start", homeWith(`{"lisen": ""}`))
 	fails(t, "advertise must be a TCP multiaddr", "config", "check", homeWith(`{"advertise": ["example.org:7421"]}`))
+	fails(t, "advertise must be a list", "config", "check", homeWith(`{"advertise": "/dns4/example.org/tcp/7421"}`))
+	fails(t, "can_execute must be true or false", "config", "check", homeWith(`{"can_execute": "yes"}`))
+	fails(t, "not valid JSON at line 2", "config", "check", homeWith("{\n// a comment\n}"))
+	fails(t, "api must be HOST:PORT", "config", "check", homeWith(`{"api": "127.0.0.1:99999"}`))
+	fails(t, "webhooks must be HOST:PORT", "config", "check", homeWith(`{"webhooks": "7430"}`))
 	fails(t, "needs both", "config", "check", homeWith(`{"tls_api": ":7443"}`))
 }
 

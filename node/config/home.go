@@ -86,7 +86,12 @@ func ReadJSON[T any](h Home, name string) (v T, err error) {
 	if err != nil {
 		return v, err
 	}
-	if v, err = identity.Unmarshal[T](bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	v, err = identity.Unmarshal[T](text)
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		line := 1 + bytes.Count(text[:min(int(bad.ByteOffset), len(text))], []byte("\n"))
+		err = fmt.Errorf("%s is not valid JSON at line %d: %w", h.Path(name), line, bad.Err)
+	} else if err != nil {
 		err = fmt.Errorf("%s: %w", h.Path(name), err)
 	}
 	return v, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 
 	ma "github.com/multiformats/go-multiaddr"
 )
@@ -33,7 +34,8 @@ func (r Reach) Certificate() (tls.Certificate, error) {
 // CheckAddresses names each address or certificate that cannot be used.
 func (s Settings) CheckAddresses() (err error) {
 	hostPort := func(key, addr string) {
-		if _, _, bad := net.SplitHostPort(addr); addr != "" && bad != nil {
+		_, port, _ := net.SplitHostPort(addr) // an error leaves no port
+		if _, bad := strconv.ParseUint(port, 10, 16); addr != "" && bad != nil {
 			err = errors.Join(err, fmt.Errorf("%s must be HOST:PORT, such as %s, and is %q", key, DefaultAPI, addr))
 		}
 	}
@@ -48,6 +50,7 @@ func (s Settings) CheckAddresses() (err error) {
 	}
 	hostPort("api", s.API)
 	hostPort("tls_api", s.TLSAPI)
+	hostPort("webhooks", s.Webhooks)
 	multiaddr("listen", s.Listen, "/ip4/0.0.0.0/tcp/7421")
 	for _, addr := range s.Advertise {
 		multiaddr("advertise", addr, "/dns4/node.example.org/tcp/7421")

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 )
@@ -34,6 +36,8 @@ func (h Home) Settings(over Settings) (Settings, error) {
 	kept, err := ReadJSON[Settings](h, SettingsFile)
 	if bad, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
 		return kept, fmt.Errorf("%s: %q is not a setting; `hansa config check --help` lists them", h.Path(SettingsFile), bad.JSONPointer.LastToken())
+	} else if ok {
+		return kept, fmt.Errorf("%s: %s must be %s", h.Path(SettingsFile), cmp.Or(strings.TrimPrefix(string(bad.JSONPointer), "/"), "the file"), formOf(bad.GoType))
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return kept, err
 	}
@@ -42,4 +46,17 @@ func (h Home) Settings(over Settings) (Settings, error) {
 		err = json.Unmarshal(set, &kept)
 	}
 	return kept, cmp.Or(err, kept.CheckAddresses())
+}
+
+// formOf says how a setting of some type is written in the file.
+func formOf(t reflect.Type) string {
+	switch t {
+	case reflect.TypeFor[Settings]():
+		return "a JSON object"
+	case reflect.TypeFor[bool]():
+		return "true or false, with no quotes"
+	case reflect.TypeFor[[]string]():
+		return `a list, such as ["a", "b"]`
+	}
+	return "text in quotes"
 }
