@@ -8,6 +8,7 @@ import (
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/memory/receipt"
+	"github.com/hansa-node/hansa/memory/receipt/handoff"
 	"github.com/hansa-node/hansa/node/api"
 )
 
@@ -44,6 +45,9 @@ func sendEnvelope[Body any](e *env, envelope receipt.Envelope, body Body, reader
 	}
 	envelope.Protocol, envelope.Type, envelope.HandoffID, envelope.ContentType = receipt.Protocol, receipt.TypeEnvelope, envelope.ResourceID, "text/plain"
 	envelope.AttemptID, envelope.AgentID, envelope.CreatedAt = "attempt_000", "hansa-cli", time.Now().UTC().Format(time.RFC3339)
+	if envelope.LeaseOwner != "" { // the protocol warns of an owner with no expiry; the claim sets the real one
+		envelope.LeaseExpiresAt = time.Now().UTC().Add(handoff.DefaultLease * time.Second).Format(time.RFC3339)
+	}
 	envelope.SourceFingerprint = cmp.Or(envelope.SourceFingerprint, identity.Sum(envelope.Body).String())
 	packet, err := envelope.JSON()
 	if err != nil {
