@@ -23,8 +23,11 @@ import (
 const (
 	proposeTimeout = time.Second
 	voteTimeout    = 200 * time.Millisecond
-	// absentTimeout replaces both while the proposer is not connected.
-	absentTimeout = time.Millisecond
+	// longestVoteTimeout bounds that growth for votes, which are small. Rounds go on failing
+	// while the third voter of four refuses every block, and a quorum that returns waits one out.
+	longestVoteTimeout = time.Second
+	// noTimeout replaces them when there is nothing to wait for.
+	noTimeout = time.Millisecond
 )
 
 var errStopped = errors.New("consensus has stopped")
@@ -60,8 +63,8 @@ func (e *Engine) startVoting() (err error) {
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.config.SetWalFile(e.walFile())
 	v.config.CreateEmptyBlocks, v.config.TimeoutCommit, v.config.SkipTimeoutCommit = false, 0, true
-	v.config.TimeoutProposeDelta, v.config.TimeoutPrevote, v.config.TimeoutPrecommitDelta = proposeTimeout, voteTimeout, voteTimeout
-	v.config.TimeoutPropose, v.config.TimeoutPrecommit = proposeTimeout, voteTimeout
+	v.config.TimeoutPrevoteDelta, v.config.TimeoutPrecommitDelta = 0, 0
+	v.setTimeouts(proposeTimeout, proposeTimeout, voteTimeout)
 	v.config.PeerGossipSleepDuration = 25 * time.Millisecond // only the fallback: see outbox
 
 	v.state = consensus.NewState(v.config, current, e.exec, e.blocks, v, e.evidence)
@@ -116,11 +119,41 @@ func (v *voter) stop() {
 // TxsAvailable wakes consensus. CometBFT asks for it before each step, on the one
 // goroutine that reads the timeouts, so this is also where they can be changed.
 func (v *voter) TxsAvailable() <-chan struct{} {
-	v.config.TimeoutPropose, v.config.TimeoutPrecommit = proposeTimeout, voteTimeout
-	if p := v.engine.view.Load().proposer; p != v.engine.cfg.Host.Self() && !v.links.peers.Has(p2p.ID(p)) {
-		v.config.TimeoutPropose, v.config.TimeoutPrecommit = absentTimeout, absentTimeout
+	now := &v.state.RoundState
+	vote := min(voteTimeout*time.Duration(now.Round+1), longestVoteTimeout)
+	switch {
+	case v.outrun(now.Height, now.Round):
+		v.setTimeouts(noTimeout, 0, noTimeout)
+	case now.TriggeredTimeoutPrecommit && int(now.Round) < now.Validators.Size() &&
+		v.absent(v.engine.cfg.App.Governor(identity.PublicKey(now.Validators.CopyIncrementProposerPriority(1).GetProposer().PubKey.Bytes()))):
+		v.setTimeouts(noTimeout, 0, vote) // for the next round; after a turn of all, one who is heard only through others is waited for
+	case now.Round == 0 && v.absent(v.engine.view.Load().proposer):
+		v.setTimeouts(noTimeout, proposeTimeout, vote)
+		v.config.TimeoutPrecommit = noTimeout
+	default:
+		v.setTimeouts(proposeTimeout, proposeTimeout, vote)
 	}
 	return v.engine.wake
+}
+
+func (v *voter) absent(governor identity.DID) bool {
+	return governor != v.engine.cfg.Host.Self() && !v.links.peers.Has(p2p.ID(governor))
+}
+
+func (v *voter) setTimeouts(propose, proposeDelta, vote time.Duration) {
+	v.config.TimeoutPropose, v.config.TimeoutProposeDelta, v.config.TimeoutPrevote, v.config.TimeoutPrecommit = propose, proposeDelta, vote, vote
+}
+
+// outrun reports whether over a third of the validators, and so an honest one, are in a later round.
+// Peers send the votes of one round at a time, so this node has to go through each that it missed.
+func (v *voter) outrun(height int64, round int32) bool {
+	ahead := 0
+	for _, l := range v.links.all() {
+		if peer := l.state.GetRoundState(); peer.Height == height && peer.Round > round {
+			ahead++
+		}
+	}
+	return 3*ahead > len(v.engine.view.Load().signers)
 }
 
 func (v *voter) ingest(block consensus.IngestCandidate) error {
