@@ -179,6 +179,7 @@ func (h *Host) redial(ctx context.Context, did identity.DID) {
 			}
 			continue
 		}
+		due := time.Now().Add(pause) // a dial that timed out has been pause enough
 		dialCtx, cancel := context.WithTimeout(network.WithForceDirectDial(ctx, "no backoff but ours"), dialTimeout)
 		if err := h.wire.Load().Connect(dialCtx, peer.AddrInfo{ID: id, Addrs: parseAddrs(h.AddrsOf(did))}); err != nil {
 			h.cfg.Log.Debug("dial failed", "peer", did, "err", err)
@@ -188,7 +189,7 @@ func (h *Host) redial(ctx context.Context, did identity.DID) {
 			}
 		}
 		cancel()
-		if !notify.Wait(ctx, nil, firstRedial) || !notify.Wait(ctx, changed, pause) {
+		if !notify.Wait(ctx, nil, firstRedial) || !notify.Wait(ctx, changed, time.Until(due)) {
 			return
 		}
 		pause = min(2*pause, lastRedial)
