@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,27 +37,26 @@ func TestAShortRunOfFaults(t *testing.T) {
 }
 
 // plants change the product's source, in a build of their own. Each acts only if PLANTED names it.
-var plants = []struct{ file, before, added string }{
+// It goes above the one line, in any file of its package, that has its anchor.
+var plants = []struct{ name, pkg, anchor, added string }{
 	// Bugs, which the checker must find.
-	{"ledger/credit/credit.go", `post(tx, to.Owner, in)`, `if planted.On("mint") && reason == "transfer" && amount < 16 { in.Change.Free++ }`},
-	{"memory/receipt/handoff/lease.go", `same := h.Fingerprint == in.Fingerprint`, `if planted.On("two-leases") && obstacle.Status == leaseActive { obstacle = Outcome{} }`},
-	{"ledger/credit/credit.go", `return move(tx, p.Amount, Free, Place{to, Free}, "transfer")`,
-		`if planted.On("stale-refusal") && p.Amount < 4 { p.Amount = 1000 }`},
-	{"ledger/outbox.go", `return o.View(func(r state.Reader) error {
-		for key, raw := range r.Scan(state.Range{Prefix: outboxSpace})`, `if planted.On("forget-pending") { return nil }`},
-	{"ledger/credit/credit.go", `return move(tx, a.Amount, Free, Place{tx.Actor, Staked}, "stake")`, `if planted.OnLast("diverge") && a.Amount == 1 { a.Amount++ }`},
-	{"gossip/replicate.go", `var next string`, `if planted.OnLast("lose-bodies") && look(r, chain.Arrivals) > 30 { return "" }`},
+	{"mint", "ledger/credit", `post(tx, to.Owner, in)`, `if planted.On("mint") && reason == "transfer" && amount < 16 { in.Change.Free++ }`},
+	{"two-leases", "memory/receipt/handoff", `same := h.Fingerprint`, `if planted.On("two-leases") && obstacle.Status == leaseActive { obstacle = Outcome{} }`},
+	{"stale-refusal", "ledger/credit", `Free}, "transfer")`, `if planted.On("stale-refusal") && p.Amount < 4 { p.Amount = 1000 }`},
+	{"forget-pending", "ledger", `Prefix: outboxSpace`, `if planted.On("forget-pending") { return nil }`},
+	{"diverge", "ledger/credit", `Staked}, "stake")`, `if planted.OnLast("diverge") && a.Amount == 1 { a.Amount++ }`},
+	{"lose-bodies", "gossip", `var next string`, `if planted.OnLast("lose-bodies") && look(r, chain.Arrivals) > 30 { return "" }`},
 
 	// A faulty governor, which must do no harm.
-	{"ledger/app.go", `if since.Sub(a.committedAt) > staleAfter {`, `
+	{"censor and invalid-blocks", "ledger", `> staleAfter`, `
 		if planted.OnLast("censor") && height > 40 { return nil }
 		if planted.OnLast("invalid-blocks") && height > 40 {
 			if old, err := a.Archive().Block(height - 1 - height%7); err == nil && height%3 > 0 { return append(batches, old.Batches...) }
 			return append(batches, []byte("not a batch"))
 		}`},
-	{"ledger/chain/serve.go", `data, _, ok := Raw(r, leaf.ID)`,
+	{"withhold", "ledger/chain", "\tdata, _, ok := Raw(",
 		`if h, _ := Header(r, leaf.ID); planted.OnLast("withhold") && h.Author.Node() != rights.chain.cfg.Self { return nil }`},
-	{"ledger/quorum/push.go", `validators := v.engine.view.Load().Validators.Size()`, `
+	{"vote-twice", "ledger/quorum", `validators := v.`, `
 		if planted.OnLast("vote-twice") && vote.Height > 40 && vote.Height%4 == 0 && !vote.BlockID.IsZero() {
 			other := vote.Copy()
 			other.BlockID = types.BlockID{}
@@ -65,7 +65,7 @@ var plants = []struct{ file, before, added string }{
 				l.TrySend(p2p.Envelope{ChannelID: consensus.VoteChannel, Message: &cmtcons.Vote{Vote: other.ToProto()}})
 			}
 		}`},
-	{"ledger/pool.go", `host.Handle(batchProtocol,`, `
+	{"pester", "ledger", `Handle(batchProtocol`, `
 		if planted.OnLast("pester") {
 			host.Go(func(ctx context.Context) { host.EachPeer(ctx, func(ctx context.Context, peer identity.DID) {
 				for turn := int64(0); notify.Wait(ctx, nil, 20*time.Millisecond); turn++ {
@@ -81,7 +81,7 @@ var plants = []struct{ file, before, added string }{
 				}
 			}) })
 		}`},
-	{"ledger/quorum/signer.go", `at := signed{Height: v.Height, Round: v.Round, Step: stepOf(v)}`, `v.Timestamp = v.Timestamp.Add(planted.Skew)`},
+	{"skew", "ledger/quorum", `Step: stepOf(v)`, `v.Timestamp = v.Timestamp.Add(planted.Skew)`},
 }
 
 const plantedSource = `package planted
@@ -110,16 +110,37 @@ func Until(t time.Time) time.Duration { return t.Sub(Now()) }
 // clockRead is a line that reads the clock, unless that is for the deadline of a connection.
 var clockRead = regexp.MustCompile(`(Deadline\(time\.Now\()|time\.(Now|Since|Until)\(`)
 
-// plantedBinary builds hansa with the plants, and with a clock that can be set off.
-func plantedBinary(t *testing.T) string {
-	if os.Getenv("HANSA_TEST_PLANTED") == "" {
-		t.Skip("this builds hansa again and takes minutes; set HANSA_TEST_PLANTED=1")
+// productFiles returns the text of a package's files, less its tests.
+func productFiles(root, pkg string) map[string]string {
+	files := map[string]string{}
+	for _, path := range statetest.Must(filepath.Glob(filepath.Join(root, pkg, "*.go"))) {
+		if !strings.HasSuffix(path, "_test.go") {
+			files[path] = string(statetest.Must(os.ReadFile(path)))
+		}
 	}
-	root, dir := statetest.Must(filepath.Abs("../..")), t.TempDir()
+	return files
+}
+
+// plantedSources returns the files that change, with the plants and with a clock that can be set off.
+func plantedSources(t *testing.T, root string) map[string]string {
 	sources := map[string]string{}
-	for _, pattern := range []string{"gossip/*.go", "ledger/*.go", "ledger/chain/*.go", "ledger/quorum/*.go", "node/service/*.go"} {
-		for _, path := range statetest.Must(filepath.Glob(filepath.Join(root, pattern))) {
-			if text := string(statetest.Must(os.ReadFile(path))); clockRead.MatchString(text) {
+	for _, p := range plants {
+		found := 0
+		for path, text := range productFiles(root, p.pkg) {
+			found += strings.Count(text, p.anchor)
+			text = cmp.Or(sources[path], text)
+			if before, _, has := strings.Cut(text, p.anchor); has {
+				line := strings.LastIndexByte(before, '\n') + 1
+				sources[path] = text[:line] + p.added + "\n" + text[line:]
+			}
+		}
+		if found != 1 {
+			t.Errorf("the plant %s needs %q once in %s, and it is there %d times; give it another anchor", p.name, p.anchor, p.pkg, found)
+		}
+	}
+	for _, pkg := range []string{"gossip", "ledger", "ledger/chain", "ledger/quorum", "node/service"} {
+		for path, text := range productFiles(root, pkg) {
+			if text = cmp.Or(sources[path], text); clockRead.MatchString(text) {
 				sources[path] = clockRead.ReplaceAllStringFunc(text, func(call string) string {
 					if name, reads := strings.CutPrefix(call, "time."); reads {
 						return "planted." + name
@@ -129,15 +150,19 @@ func plantedBinary(t *testing.T) string {
 			}
 		}
 	}
-	for _, p := range plants {
-		path := filepath.Join(root, p.file)
-		if sources[path] == "" {
-			sources[path] = string(statetest.Must(os.ReadFile(path)))
-		}
-		if !strings.Contains(sources[path], p.before) {
-			t.Fatalf("%s no longer has %q; plant that fault anew", p.file, p.before)
-		}
-		sources[path] = strings.Replace(sources[path], p.before, p.added+"\n"+p.before, 1)
+	return sources
+}
+
+func TestEveryPlantHasItsAnchor(t *testing.T) { plantedSources(t, "../..") }
+
+func plantedBinary(t *testing.T) string {
+	if os.Getenv("HANSA_TEST_PLANTED") == "" {
+		t.Skip("this builds hansa again and takes minutes; set HANSA_TEST_PLANTED=1")
+	}
+	root, dir := statetest.Must(filepath.Abs("../..")), t.TempDir()
+	sources := plantedSources(t, root)
+	if t.Failed() {
+		t.FailNow()
 	}
 	for path, text := range sources {
 		sources[path] = strings.Replace(text, "\nimport (", "\nimport (\n\"github.com/hansa-node/hansa/planted\"", 1) + "\nvar _ = planted.On\n"
@@ -157,17 +182,18 @@ func plantedBinary(t *testing.T) string {
 
 func TestPlantedFaults(t *testing.T) {
 	built := plantedBinary(t)
-	for _, c := range []struct{ bug, seed, only, finding string }{
-		{"mint", "1", "kill", "credits do not add up"},
-		{"two-leases", "1", "pause", "leases are not linearizable"},
-		{"stale-refusal", "1", "pause", "transfers are not linearizable"},
-		{"forget-pending", "41", "kill-all,halves", "which was answered as pending"}, // a long partition, and then the kill
-		{"diverge", "1", "loss", "disagreement|stopped by itself|node4: Get .* refused"},
-		{"lose-bodies", "1", "pause", "node4: lost: .* which was acknowledged"},
+	// Only what never comes is found by waiting. Elsewhere, patience that a busy machine can use up would hide the finding.
+	for _, c := range []struct{ bug, seed, only, patience, finding string }{
+		{"mint", "1", "kill", "5m", "credits do not add up"},
+		{"two-leases", "1", "pause", "5m", "leases are not linearizable"},
+		{"stale-refusal", "1", "pause", "5m", "transfers are not linearizable"},
+		{"forget-pending", "41", "kill-all,halves", "5m", "which was answered as pending"}, // a long partition, and then the kill
+		{"diverge", "1", "loss", "40s", "disagreement|stopped by itself|node4: Get .* refused"},
+		{"lose-bodies", "1", "pause", "1m", "node4: lost: .* which was acknowledged"},
 	} {
 		t.Run("the checker finds "+c.bug, func(t *testing.T) {
 			t.Parallel()
-			out, err := runFaults(t, "PLANTED="+c.bug, built, "--seed="+c.seed, "--schedules=20", "--patience=20s", "--only="+c.only)
+			out, err := runFaults(t, "PLANTED="+c.bug, built, "--seed="+c.seed, "--schedules=20", "--patience="+c.patience, "--only="+c.only)
 			if err == nil || !regexp.MustCompile(`seed \d+ \[.*(`+c.finding+`)`).MatchString(out) {
 				t.Errorf("%v: %s", err, out)
 			}
@@ -176,7 +202,7 @@ func TestPlantedFaults(t *testing.T) {
 	for _, conduct := range []string{"censor,withhold", "invalid-blocks", "vote-twice", "pester", "skew"} {
 		t.Run("no harm from "+conduct, func(t *testing.T) {
 			t.Parallel()
-			if out, err := runFaults(t, "PLANTED="+conduct, built, "--seed=2", "--schedules=3", "--only=kill,pause,ring"); err != nil {
+			if out, err := runFaults(t, "PLANTED="+conduct, built, "--seed=2", "--schedules=3", "--patience=5m", "--only=kill,pause,ring"); err != nil {
 				t.Errorf("%v: %s", err, out)
 			} else {
 				t.Log(out)
