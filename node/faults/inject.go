@@ -47,6 +47,7 @@ var catalogue = []fault{
 	{name: "ring", layer: onNetwork, inject: sever([][2]int{{0, 2}, {1, 3}})},
 	{name: "loss", layer: onNetwork, inject: lose},
 	{name: "delay", layer: onNetwork, inject: delay},
+	{name: "narrow", layer: onNetwork, inject: narrow},
 }
 
 // Names returns the name of every fault.
@@ -127,8 +128,8 @@ func lose(_ context.Context, _ *cluster, s step) (heal, error) {
 	return filter(fmt.Sprintf("numgen random mod 100 < %d drop\n", 5+s.random.IntN(25)))
 }
 
-// delay narrows the links to two nodes, so that packets queue for up to half a second.
-func delay(_ context.Context, c *cluster, s step) (heal, error) {
+// narrow slows the links to two nodes, so that packets queue for up to half a second.
+func narrow(_ context.Context, c *cluster, s step) (heal, error) {
 	tc := func(command string) error {
 		return devnet.Feed(exec.Command("tc", "-batch", "-"), command+command, c.machines[s.order[0]].Link, c.machines[s.order[1]].Link)
 	}
