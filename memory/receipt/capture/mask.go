@@ -53,12 +53,14 @@ func (s *Secrets) add(value string) {
 func (s Secrets) Mask(text string) string {
 	masked := []byte(text)
 	for _, value := range s.values {
-		for from := 0; ; {
+		stars := strings.Repeat("*", len(value))
+		for from := 0; ; from++ { // two copies may overlap
 			i := strings.Index(text[from:], value)
 			if i < 0 {
 				break
 			}
-			from += i + copy(masked[from+i:], strings.Repeat("*", len(value)))
+			from += i
+			copy(masked[from:], stars)
 		}
 	}
 	return string(masked)
