@@ -84,7 +84,7 @@ func (n *Node) serve(plain, secure net.Listener) error {
 	n.Server.Names = n.Settings.APINames
 	server := &http.Server{
 		Handler: n.Server, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelWarn), BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog: slog.NewLogLogger(n.Log.Handler(), slog.LevelWarn), BaseContext: func(net.Listener) context.Context { return ctx }, ConnState: n.Server.ConnState(ctx),
 	}
 	for _, listener := range []net.Listener{plain, secure} {
 		if listener == nil {

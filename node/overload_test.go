@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/hansa-node/hansa/governance"
@@ -49,4 +50,32 @@ func TestAtTenTimesCapacityCallersAreToldToWaitAndVotesGetThrough(t *testing.T) 
 		_ = conn.Close()
 	}
 	nodetest.Await(t, n.Operator.As(token), api.GetStatus, api.None{}, nil)
+}
+
+func TestCallersWhoDoNotReadTheirPagesAreNotHeldWithoutBound(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t)
+	for range 8 {
+		publish(t, n, strings.Repeat("x", 1_000_000))
+	}
+	// The system's buffers take some of each page of 8 MB, and the node holds the whole until the rest has gone.
+	for held := 0; ; held++ {
+		conn, err := net.Dial("tcp", n.Settings.API)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n\r\n", api.SearchMemory.Path, n.Token)
+		res, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // that would read it
+		if err != nil || held > 20 {
+			t.Fatalf("with %d pages held: %v", held, err)
+		}
+		if res.StatusCode != http.StatusOK {
+			if res.StatusCode != http.StatusServiceUnavailable || res.Header.Get("Retry-After") == "" || held < 8 {
+				t.Errorf("with %d pages held, got %s with %v", held, res.Status, res.Header)
+			}
+			break
+		}
+	}
+	nodetest.Must(t, n.Operator, api.GetStatus, api.None{})
 }

@@ -29,8 +29,32 @@ type route struct {
 func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	c := &Call{Context: r.Context(), Caller: rt.server.CallerOf(r.Header), Spec: rt.spec, Header: r.Header, Reply: w.Header(), Target: r.RequestURI}
-	out, err := rt.handler(c, func(input any) (err error) {
+	out, err := rt.run(c, r)
+	status := http.StatusOK
+	if rt.spec.Created {
+		status = http.StatusCreated
+	}
+	if err == nil {
+		err = rt.server.heavy.send(w, rt.spec, status, out)
+	}
+	if err != nil {
+		f := rt.server.Explain(rt.spec.Style, err)
+		status = f.Status
+		f.write(w)
+	}
+	if rt.server.Observe != nil {
+		rt.server.Observe(rt.spec, status, time.Since(start))
+	}
+}
+
+func (rt route) run(c *Call, r *http.Request) ([]byte, error) {
+	done := func() {}
+	defer func() { done() }()
+	return rt.handler(c, func(input any) (err error) {
 		if c.Body, err = readBody(r, rt.spec.MaxBody); err != nil {
+			return err
+		}
+		if done, err = rt.server.heavy.await(c); err != nil { // after the body, so that a slow sender holds no turn
 			return err
 		}
 		if rt.spec.HasJSONBody() {
@@ -40,20 +64,6 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return setParams(c, r, input)
 	})
-	status := http.StatusOK
-	if rt.spec.Created {
-		status = http.StatusCreated
-	}
-	if err != nil {
-		f := rt.server.Explain(rt.spec.Style, err)
-		status = f.Status
-		f.write(w)
-	} else {
-		respond(w, status, out)
-	}
-	if rt.server.Observe != nil {
-		rt.server.Observe(rt.spec, status, time.Since(start))
-	}
 }
 
 func readBody(r *http.Request, limit int64) (body []byte, err error) {

@@ -57,6 +57,8 @@ type Server struct {
 	log          *slog.Logger
 	mux          *http.ServeMux
 	bound        map[*api.Spec]Handler
+	open         connections
+	heavy        *heavy
 }
 
 // Handler runs an action on an input that fill sets, and returns its output as JSON.
@@ -64,7 +66,7 @@ type Handler func(c *Call, fill func(input any) error) ([]byte, error)
 
 // New returns a server with no actions. It learns who holds a token from authenticate.
 func New(authenticate func(token string) Caller, log *slog.Logger) *Server {
-	s := &Server{authenticate: authenticate, log: log, mux: http.NewServeMux(), bound: map[*api.Spec]Handler{}}
+	s := &Server{authenticate: authenticate, log: log, mux: http.NewServeMux(), bound: map[*api.Spec]Handler{}, open: newConnections(), heavy: newHeavy()}
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.Refuse(w, api.V1, refusal.NotFound.New("no_such_route", "there is no route %.10s %.100q; /v1/openapi.json lists them", r.Method, r.URL.Path))
 	})
@@ -154,6 +156,9 @@ func (s *Server) CallerOf(h http.Header) Caller {
 
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.open.crowded() {
+		w.Header().Set("Connection", "close")
+	}
 	if err := s.checkOrigin(r); err != nil {
 		s.Refuse(w, api.V1, err)
 		return
