@@ -99,8 +99,8 @@ func (c *faultsCmd) report(e *env, run faultsRun) (missed error) {
 		}
 	}
 	for _, t := range run.Trends {
-		if !t.Flat {
-			missed = errors.Join(missed, fmt.Errorf("%s grew from %d to %d", t.Name, t.Early, t.Late))
+		if !t.Flat() {
+			missed = errors.Join(missed, fmt.Errorf("%s: it grew by %d after the warm-up, and %d is flat", t.Name, t.Growth, t.Slack))
 		}
 	}
 	if err := emit(e, run, func(p *page, run faultsRun) {
@@ -109,7 +109,11 @@ func (c *faultsCmd) report(e *env, run faultsRun) (missed error) {
 			p.line("In %s schedules, the ledger committed again within %s ms of healing.", len(run.Schedules), slowest)
 		}
 		for _, t := range run.Trends {
-			p.row(t.Name, t.Early, t.Late)
+			verdict := fmt.Sprintf("%+d after the warm-up", t.Growth)
+			if t.Slack > 0 {
+				verdict += fmt.Sprintf(", of %d allowed", t.Slack)
+			}
+			p.row(t.Name, fmt.Sprintf("%3d", t.Series), verdict)
 		}
 	}); err != nil || missed == nil {
 		return err
