@@ -11,6 +11,8 @@ import (
 	"github.com/hansa-node/hansa/gossip"
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/anchor"
+	"github.com/hansa-node/hansa/ledger/covenant/sketch"
 	"github.com/hansa-node/hansa/ledger/proof"
 	"github.com/hansa-node/hansa/ledger/state/statetest"
 	"github.com/hansa-node/hansa/ledger/verifier"
@@ -78,6 +80,9 @@ func FuzzText(f *testing.F) {
 	f.Add("pytest -q", "\x1b[32m2 passed\x1b[0m, 1 failed in 0.1s\r\n$ go test ./...\nok  \tpkg\t0.1s\n東京 café")
 	f.Fuzz(func(t *testing.T, command, output string) {
 		toolrun.Of(command, output)
+		if a, b := sketch.Of(command), sketch.Of(output); a.Similarity(&b) != b.Similarity(&a) {
+			t.Errorf("the sketches are %v alike one way, and %v the other", a.Similarity(&b), b.Similarity(&a))
+		}
 		if share, _ := search.Similarity(command, output); !(share >= 0 && share <= 1) {
 			t.Errorf("the texts are %v alike", share)
 		}
@@ -127,7 +132,7 @@ func FuzzSignedFiles(f *testing.F) {
 	handshake := statetest.Must(n.Settings.Handshake(n.Secrets, identity.Observer, nil).Sign(n.Secrets.Signing, n.Federation))
 	n.Stop()
 	report := statetest.Must(proof.Verify(proved, n.Federation))
-	for _, seed := range [][]byte{proved, handshake, n.Genesis} {
+	for _, seed := range [][]byte{proved, handshake, n.Genesis, []byte(asJSON(anchor.Note{Type: anchor.Type, Proof: proved}))} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
@@ -136,6 +141,9 @@ func FuzzSignedFiles(f *testing.F) {
 		}
 		if _, err := identity.VerifyHandshake(file, n.Secrets.Signing.Public(), n.Federation); err == nil && !bytes.Equal(statetest.Must(identity.Canonical(file)), handshake) {
 			t.Errorf("%s verifies", file)
+		}
+		if _, err := anchor.Check(string(file), n.Federation); err == nil {
+			t.Errorf("%s anchors a settlement, and there was none", file)
 		}
 		_, _ = governance.ParseGenesis(file, identity.Sum(file))
 	})
