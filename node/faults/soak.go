@@ -40,11 +40,13 @@ var watched = []struct {
 	slack int64
 	of    func(usage) int64
 }{
-	{"live heap, MiB", 16, func(u usage) int64 { return u.heap >> 20 }},
-	// The runtime lets the heap grow to three times what is live.
-	{"anonymous memory, MiB", 48, func(u usage) int64 { return u.anonymous >> 20 }},
+	// A light load takes longer than the warm-up to fill the bounded caches, of which the store's is 16 MiB.
+	{"live heap, MiB", 24, func(u usage) int64 { return u.heap >> 20 }},
+	// Nor does it fill the store's write buffer, of some 40 MiB, more than once or twice.
+	{"anonymous memory, MiB", 64, func(u usage) int64 { return u.anonymous >> 20 }},
 	{"goroutines", 5, func(u usage) int64 { return u.goroutines }},
-	{"open files", 3, func(u usage) int64 { return u.files }},
+	// The runner's own idle connections are among them.
+	{"open files", 8, func(u usage) int64 { return u.files }},
 	{"resident with mapped files, MiB", 0, func(u usage) int64 { return u.resident >> 20 }},
 	{"open tables of the stores", 0, func(u usage) int64 { return u.tables }},
 }
