@@ -14,7 +14,7 @@ import (
 const (
 	// A block that changed the state is followed by one that signs its hash. That
 	// block waits for work to carry, which halves the blocks for a caller who makes
-	// one call after another. It waits as long as the last took, within these bounds.
+	// one call after another. It waits three times as long as the last took, within these bounds.
 	leastLinger, mostLinger = 20 * time.Millisecond, 250 * time.Millisecond
 	// Block time is that of the last commit. Work that arrives this long after it
 	// gets an empty block first, so that its timestamps are true.
@@ -44,7 +44,7 @@ func (a *app) Propose(height int64, at time.Time) [][]byte {
 	arrived := a.pool.arrived.Next()
 	batches, since := a.pool.ready(height, at)
 	if head := a.Head(); len(batches) == 0 && head.Now != head.Signed {
-		timer := time.NewTimer(min(max(a.took, leastLinger), mostLinger))
+		timer := time.NewTimer(min(max(3*a.took, leastLinger), mostLinger))
 		defer timer.Stop()
 		select {
 		case <-arrived:

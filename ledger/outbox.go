@@ -18,7 +18,6 @@ import (
 const (
 	outboxSpace = "o/"
 	resendEvery = 250 * time.Millisecond
-	maxGather   = 25 * time.Millisecond
 
 	// Every so many repeats go through all peers, even if this node reaches a quorum itself.
 	relayEvery = 8
@@ -38,14 +37,12 @@ type outbox struct {
 	mu      sync.Mutex
 	pending map[identity.ID]*pending
 	bytes   int
-	// queues are the governance operations, then the others, in order of arrival.
-	queues  [2][]*pending
-	unsaved []*pending
-	flight  *flight
-	room    int64 // what is left of the quota
-	// expected is how many operations would wait if all who were just answered came back, and took is how long theirs took.
-	expected int
-	took     time.Duration
+	// queues are the operator's governance operations, then the others, in order of arrival.
+	queues   [2][]*pending
+	unsaved  []*pending
+	flight   *flight
+	room     int64 // what is left of the quota
+	expected gathering
 	spent    []string // keys of saved groups that are wholly committed
 
 	saving sync.Mutex
@@ -100,15 +97,16 @@ func (o *outbox) load() error {
 	})
 }
 
-func (o *outbox) lane(kind string) int {
-	if o.cfg.Machine.IsGovernance(kind) {
+// lane returns a request's queue. Agents can propose too, so theirs must not stand before the operator's votes.
+func (o *outbox) lane(r state.Request) int {
+	if r.Agent == "" && o.cfg.Machine.IsGovernance(r.Kind) {
 		return 0
 	}
 	return 1
 }
 
 func (o *outbox) push(t Ticket) *pending {
-	p, lane := &pending{Ticket: t, done: make(chan struct{})}, o.lane(t.request.Kind)
+	p, lane := &pending{Ticket: t, done: make(chan struct{})}, o.lane(t.request)
 	o.pending[t.ID], o.queues[lane] = p, append(o.queues[lane], p)
 	o.bytes += t.request.Size()
 	return p
@@ -134,7 +132,7 @@ func (o *outbox) add(t Ticket) (*pending, error) {
 		}
 	}
 	slots, space, room := maxPending, maxPendingBytes, o.room-governanceReserve
-	if o.lane(t.request.Kind) == 0 {
+	if o.lane(t.request) == 0 {
 		slots, space, room = slots+governanceSlots, space+governanceReserve, o.room
 	}
 	switch size := o.bytes + t.request.Size(); {
@@ -146,7 +144,9 @@ func (o *outbox) add(t Ticket) (*pending, error) {
 	}
 	p := o.push(t)
 	o.unsaved = append(o.unsaved, p)
-	o.kick.Send()
+	if o.expected.last = time.Now(); o.flight == nil && (len(o.pending) >= o.expected.callers || len(o.queues[0]) > 0) { // otherwise a commit or the gathering's end is to come
+		o.kick.Send()
+	}
 	return p, nil
 }
 
@@ -224,7 +224,7 @@ func requestsOf(ops []*pending) []state.Request {
 
 func (o *outbox) run(ctx context.Context) {
 	for sent, repeats := time.Now(), 0; ; {
-		o.gather(ctx)
+		o.awaitCallers(ctx)
 		f, fresh, err := o.next()
 		if err != nil {
 			o.cfg.Fail(err)
@@ -251,25 +251,6 @@ func (o *outbox) run(ctx context.Context) {
 		if !notify.Wait(ctx, o.kick, pause) {
 			return
 		}
-	}
-}
-
-// gather gives callers who were just answered a moment to ask again. Otherwise they
-// would miss the next block, and all callers would settle into two groups that take turns.
-func (o *outbox) gather(ctx context.Context) {
-	o.mu.Lock()
-	expected, took := o.expected, min(o.took, 2*maxGather)
-	o.expected = 0
-	o.mu.Unlock()
-	if len(o.Validators()) < 2 {
-		return // a lone governor's blocks cost less than the wait
-	}
-	for end, last := time.Now().Add(took/2), -1; time.Now().Before(end); {
-		size := o.size()
-		if size == 0 || size >= expected || size == last || !notify.Wait(ctx, nil, max(took/8, time.Millisecond/2)) {
-			return
-		}
-		last = size
 	}
 }
 
@@ -329,9 +310,9 @@ func (o *outbox) committed(r state.Reader, results map[identity.ID]state.Result)
 		f.batch.Signer != o.cfg.Secrets.Now().Signing.Public()) {
 		// What is left did not fit the block, lost its place to an older batch of this node's, or needs the new key.
 		left := slices.DeleteFunc(slices.Clone(f.ops), func(p *pending) bool { return o.pending[p.ID] != p })
-		lane := o.lane(f.ops[0].request.Kind)
+		lane := o.lane(f.ops[0].request)
 		if len(left) == 0 && len(o.queues[0]) == 0 && waited <= state.MaxBatchOps {
-			o.expected, o.took = waited, time.Since(f.made)
+			o.expected = gather(waited, time.Since(f.made))
 		}
 		o.queues[lane], o.flight = append(left, o.queues[lane]...), nil
 	}
