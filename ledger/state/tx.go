@@ -16,7 +16,7 @@ const (
 	// MaxOpWrite is the most that one operation or deadline may write; past it, it is refused.
 	MaxOpWrite = 1 << 20
 	// After blockWrite, the rest of a block's operations are left for their senders to send again.
-	blockWrite    = 3 << 19
+	blockWrite    = 7 << 18
 	writeOverhead = 96
 )
 
@@ -112,10 +112,13 @@ func (tx *Tx) write(key string, raw []byte) *cell {
 	if !c.dirty {
 		tx.written = append(tx.written, c)
 	}
-	c.raw, c.dirty, c.decoded = raw, true, nil
-	if strings.HasPrefix(key, HashedSpace) {
-		tx.spent += len(key) + len(raw) + writeOverhead
+	if cost := len(key) + len(raw) + writeOverhead; strings.HasPrefix(key, HashedSpace) {
+		if c.dirty { // a block stores a row once, so writing it again costs its growth, and a share for the work
+			cost = max(len(raw)-len(c.raw), 0) + cost/4
+		}
+		tx.spent += cost
 	}
+	c.raw, c.dirty, c.decoded = raw, true, nil
 	return c
 }
 

@@ -11,12 +11,18 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/devnet"
 )
 
-const manyClients = 256
+const (
+	manyClients = 256
+	// A caller of Hansa's waits for its commit and one of the kvstore's does not, so it takes more to keep as much work waiting.
+	// These are one full batch; the kvstore's mempool is kept at its 5,000.
+	fullBatch = state.MaxBatchOps
+)
 
 // Options say what to measure.
 type Options struct {
@@ -65,7 +71,8 @@ const (
 var measures = []measure{
 	{name: "contributions-1", unit: perSecond, against: acp, nodes: 1, ours: contributionRate, theirs: contributionRate},
 	{name: "contributions-4", unit: perSecond, against: acp, nodes: 4, ours: contributionRate, theirs: contributionRate},
-	{name: "operations-4", unit: perSecond, against: stock, nodes: 4, ours: onCovenant(manyClients, (*Covenant).Propose, Sample.Rate), theirs: stockRate},
+	{name: "operations-4", unit: perSecond, against: stock, nodes: 4, ours: onCovenant(fullBatch, (*Covenant).Propose, Sample.Rate), theirs: stockRate},
+	{name: "operations-4-256", unit: perSecond, against: stock, nodes: 4, ours: onCovenant(manyClients, (*Covenant).Propose, Sample.Rate), theirs: stockRate},
 	{name: "commit-time-4", unit: millis, against: stock, nodes: 4, ours: onCovenant(1, (*Covenant).Propose, median), theirs: stockCommitTime},
 	{name: "commit-time-distant", unit: millis, nodes: 4, pair: distant},
 	{name: "p90-one-down", unit: millis, against: "all up", nodes: 4, pair: oneDown},
@@ -122,11 +129,11 @@ func median(s Sample) float64 { return s.Millis(0.5) }
 
 func onCovenant(clients int, call func(*Covenant, int) error, read func(Sample) float64) figure {
 	return func(r runner, server *client.Client) (float64, error) {
-		c, err := NewCovenant(r.ctx, server, clients)
+		c, err := NewCovenant(r.ctx, server, min(clients, manyClients))
 		if err != nil {
 			return 0, err
 		}
-		s, err := Load{Clients: clients, Time: r.Time}.Run(r.ctx, func(i int) error { return call(c, i) })
+		s, err := Load{Clients: clients, Time: r.Time}.Run(r.ctx, func(i int) error { return call(c, i%manyClients) })
 		return read(s), err
 	}
 }
