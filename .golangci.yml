@@ -55,6 +55,8 @@ linters:
             - unicode
             - github.com/fxamacker/cbor/v2
             - github.com/go-json-experiment/json
+            - github.com/hashicorp/golang-lru/v2
+            - github.com/klauspost/compress/s2
             - golang.org/x/mod/sumdb/tlog
             - github.com/hansa-node/hansa/governance
             - github.com/hansa-node/hansa/identity

@@ -24,7 +24,7 @@ type Charter struct {
 }
 
 var (
-	charterRow = state.NewTable[Charter]("charter")
+	charterRow = state.NewTable[Charter]("charter").Shared(1)
 	amendedRow = state.NewTable[string]("constitution")
 )
 

@@ -119,7 +119,7 @@ func (r *roll) count(m Member, change int64) {
 }
 
 var (
-	members = state.NewTable[Member]("member")
+	members = state.NewTable[Member]("member").Shared(256)
 	rollRow = state.NewTable[roll]("roll")
 )
 

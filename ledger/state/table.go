@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // Range selects the keys that start with Prefix, beginning at Prefix+From.
@@ -57,18 +58,21 @@ const (
 var encoding = json.JoinOptions(json.OmitZeroStructFields(true), json.Deterministic(true))
 
 // Table is a typed set of rows in key order.
-type Table[V any] struct{ prefix string }
+type Table[V any] struct {
+	prefix string
+	memo   *lru.Cache[string, decoded[V]]
+}
 
 // NewTable declares ledger state, which the app hash covers.
-func NewTable[V any](name string) Table[V] { return Table[V]{HashedSpace + name + "/"} }
+func NewTable[V any](name string) Table[V] { return Table[V]{prefix: HashedSpace + name + "/"} }
 
 // NewIndex declares rows that rules derive from other state to find it quickly.
 // The app hash does not cover them and the write limits do not count them, so
 // write no more of them than of the rows that they index.
-func NewIndex[V any](name string) Table[V] { return Table[V]{IndexSpace + name + "/"} }
+func NewIndex[V any](name string) Table[V] { return Table[V]{prefix: IndexSpace + name + "/"} }
 
 // NewLocal declares rows of one node's own, which rules can neither read nor write.
-func NewLocal[V any](name string) Table[V] { return Table[V]{localSpace + name + "/"} }
+func NewLocal[V any](name string) Table[V] { return Table[V]{prefix: localSpace + name + "/"} }
 
 // Get returns the row at key. Change a row only in order to Put it.
 func (t Table[V]) Get(r Reader, key string) (v V, ok bool) {
@@ -76,7 +80,7 @@ func (t Table[V]) Get(r Reader, key string) (v V, ok bool) {
 	if !inBlock {
 		raw, ok := r.Get(t.prefix + key)
 		if ok {
-			v = t.decode(key, raw)
+			v = t.decodeShared(key, raw)
 		}
 		return v, ok
 	}

@@ -125,7 +125,7 @@ type Task struct {
 }
 
 var (
-	tasks   = state.NewTable[Task]("task")
+	tasks   = state.NewTable[Task]("task").Shared(1024)
 	order   = state.NewIndex[string]("task-order")    // by log index
 	byParty = state.NewIndex[string]("task-by-party") // by actor/log index
 	live    = state.NewIndex[bool]("task-live")
