@@ -2,12 +2,14 @@ package ledger
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
@@ -16,6 +18,9 @@ const (
 	// block waits for work to carry, which halves the blocks for a caller who makes
 	// one call after another. It waits three times as long as the last took, within these bounds.
 	leastLinger, mostLinger = 20 * time.Millisecond, 250 * time.Millisecond
+	// A block costs much the same whatever it holds, so it waits as long as the last took, up to
+	// mostForOthers, for the members that sent batches in the last recentBlocks.
+	mostForOthers, recentBlocks = 50 * time.Millisecond, 3
 	// Block time is that of the last commit. Work that arrives this long after it
 	// gets an empty block first, so that its timestamps are true.
 	staleAfter = time.Second
@@ -27,6 +32,8 @@ type app struct {
 	execution   *execution
 	committedAt time.Time
 	took        time.Duration
+	// sentAt is the last height at which each member had a batch proposed.
+	sentAt map[identity.DID]int64
 	// halted is set once the rules are newer than this release's.
 	halted    error
 	governors atomic.Pointer[[]state.Validator]
@@ -41,21 +48,32 @@ func (a *app) Propose(height int64, at time.Time) [][]byte {
 	if a.halted != nil {
 		return nil
 	}
-	arrived := a.pool.arrived.Next()
-	batches, since := a.pool.ready(height, at)
-	if head := a.Head(); len(batches) == 0 && head.Now != head.Signed {
-		timer := time.NewTimer(min(max(3*a.took, leastLinger), mostLinger))
-		defer timer.Stop()
-		select {
-		case <-arrived:
-			batches, since = a.pool.ready(height, at)
-		case <-timer.C:
+	start, head := time.Now(), a.Head()
+	var batches [][]byte
+	var since time.Time
+	for waiting := true; waiting; {
+		arrived := a.pool.arrived.Next()
+		batches, since = a.pool.ready(height, at)
+		var wait time.Duration
+		if len(batches) == 0 && head.Now != head.Signed {
+			wait = min(max(3*a.took, leastLinger), mostLinger)
+		} else if len(batches) > 0 && len(batches) < a.busySenders(height) {
+			wait = min(a.took, mostForOthers)
 		}
+		left := time.Until(start.Add(wait))
+		waiting = left > 0 && notify.Wait(a.ctx, arrived, left)
 	}
 	if since.Sub(a.committedAt) > staleAfter {
 		return nil
 	}
 	return batches
+}
+
+func (a *app) busySenders(height int64) int {
+	maps.DeleteFunc(a.sentAt, func(_ identity.DID, at int64) bool {
+		return at < height-recentBlocks || time.Since(a.committedAt) > mostLinger
+	})
+	return len(a.sentAt)
 }
 
 func (a *app) Check(at time.Time, batches [][]byte) bool {
@@ -72,7 +90,7 @@ func (a *app) Check(at time.Time, batches [][]byte) bool {
 			if _, err := a.cfg.Machine.Admit(r, b, at); err != nil {
 				return err
 			}
-			senders = append(senders, b.Node)
+			senders, a.sentAt[b.Node] = append(senders, b.Node), a.Head().Height+1
 		}
 		return nil
 	}) == nil

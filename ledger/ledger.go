@@ -63,7 +63,7 @@ type Ledger struct {
 func Open(cfg Config) (*Ledger, error) {
 	l := &Ledger{cfg: cfg}
 	l.ctx, l.stop = context.WithCancel(context.Background())
-	l.app, l.pool, l.outbox = &app{Ledger: l}, newPool(l), newOutbox(l)
+	l.app, l.pool, l.outbox = &app{Ledger: l, sentAt: map[identity.DID]int64{}}, newPool(l), newOutbox(l)
 	head, err := cfg.start(cfg.DB)
 	if err != nil {
 		return nil, err

@@ -52,13 +52,13 @@ func TestATaskFromTheCommandLine(t *testing.T) {
 
 // BenchmarkTask takes json_schema tasks from offer to settled on four governors, with the parties on different nodes.
 func BenchmarkTask(b *testing.B) {
-	for _, clients := range []int{1, 256} {
+	for _, clients := range []int{1, 256, 512} {
 		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
 			net := processes(b, 4)
 			buyer, seller := net.Nodes[0].Client(), net.Nodes[1].Client()
 			offer := api.NewTask{Spec: jsontext.Value(riskSchema), Terms: task.Terms{Executor: net.Nodes[1].DID.Actor(""), Bond: 25, Reward: 1, Verifier: verifier.JSONSchema}}
-			nodetest.Must(b, buyer, api.TransferCredits, credit.Payment{To: offer.Executor, Amount: 10_000})
-			nodetest.Must(b, seller, api.StakeCredits, credit.Amount{Amount: 10_000})
+			nodetest.Must(b, buyer, api.TransferCredits, credit.Payment{To: offer.Executor, Amount: 20_000})
+			nodetest.Must(b, seller, api.StakeCredits, credit.Amount{Amount: 20_000})
 			var mu sync.Mutex
 			var judging []time.Duration
 			drive(b, clients, func(int) error {
