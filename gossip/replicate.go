@@ -160,26 +160,29 @@ func hintFor(s chain.Segment) chain.Segment {
 	return s
 }
 
-func (r *Replicator) hear(route Route, s chain.Segment) Verdict {
+func (r *Replicator) hear(route Route, segments []chain.Segment) Verdict {
 	via := route.Via
-	if len(s.Leaves) == 0 {
+	if slices.ContainsFunc(segments, func(s chain.Segment) bool { return len(s.Leaves) == 0 }) {
 		r.kick(via)
 		return Ignore
 	}
-	_, err := r.Chain.Ingest([]chain.Segment{s})
+	hasLeaf := func(is func(chain.Leaf) bool) bool {
+		return slices.ContainsFunc(segments, func(s chain.Segment) bool { return slices.ContainsFunc(s.Leaves, is) })
+	}
+	_, err := r.Chain.Ingest(segments)
 	if errors.Is(err, chain.ErrInvalid) || errors.Is(err, chain.ErrBadRecord) {
 		r.note("take a gossiped segment", via, err)
 		return Reject
 	}
 	if err != nil {
 		r.kick(via)
-	} else if slices.ContainsFunc(s.Leaves, func(l chain.Leaf) bool { return l.Data == nil && l.Audience != chain.Private }) {
+	} else if hasLeaf(func(l chain.Leaf) bool { return l.Data == nil && l.Audience != chain.Private }) {
 		if r.host.Connected(route.From) {
 			via = route.From // a peer that passes the hint on may not have the bodies yet
 		}
 		r.kicksOf(via).bodies.Send()
 	}
-	if err != nil || slices.ContainsFunc(s.Leaves, func(l chain.Leaf) bool { return l.Data != nil && l.Audience != chain.Public }) {
+	if err != nil || hasLeaf(func(l chain.Leaf) bool { return l.Data != nil && l.Audience != chain.Public }) {
 		return Ignore
 	}
 	return Accept

@@ -18,6 +18,8 @@ const (
 	// MaxHint is the size limit of a gossiped message, in bytes.
 	MaxHint   = 256 << 10
 	hintQueue = 256
+	// A message costs each peer a signature and a sync. So hints that follow one within hintPause share the next, up to maxInMessage.
+	hintPause, maxInMessage = 10 * time.Millisecond, 16
 )
 
 // Verdict is what a node makes of a hint.
@@ -66,26 +68,26 @@ type Route struct {
 	From, Via identity.DID
 }
 
-// JoinTopic calls hear with each hint that a member publishes under name.
-func JoinTopic[T any](g *Hints, name string, hear func(Route, T) Verdict) (*Topic[T], error) {
+// JoinTopic calls hear with the hints of each message that a member publishes under name, in order.
+func JoinTopic[T any](g *Hints, name string, hear func(Route, []T) Verdict) (*Topic[T], error) {
 	h, name := g.host, string(g.host.protocolID(name))
 	t := &Topic[T]{g, make(chan T, hintQueue)}
 	return t, h.fit(func(w *wire) error {
 		err := w.pubsub.RegisterTopicValidator(name, func(_ context.Context, via peer.ID, m *pubsub.Message) Verdict {
-			var hint T
+			var hints []T
 			dids := h.roster.Load().dids
 			switch route := (Route{dids[m.GetFrom()], dids[via]}); {
 			case via == w.ID():
 				return Accept
 			case route.From == "" || !h.limits.of(route.From).hints.Allow():
 				return Ignore
-			case len(m.Data) > MaxHint || cbor.Unmarshal(m.Data, &hint) != nil:
+			case len(m.Data) > MaxHint || cbor.Unmarshal(m.Data, &hints) != nil || len(hints) > maxInMessage:
 				return Reject
 			case !h.enter():
 				return Ignore
 			default:
 				defer h.running.Done()
-				return hear(route, hint)
+				return hear(route, hints)
 			}
 		}, pubsub.WithValidatorInline(true))
 		topic, joinErr := w.pubsub.Join(name)
@@ -99,11 +101,28 @@ func JoinTopic[T any](g *Hints, name string, hear func(Route, T) Verdict) (*Topi
 }
 
 func (t *Topic[T]) send(ctx context.Context, topic *pubsub.Topic) {
+	var message []cbor.RawMessage
+	var size int
+	var pause <-chan time.Time // nil once a pause has passed with nothing to send
+	flush := func() {
+		if data, err := cbor.Marshal(message); err != nil || len(data) > MaxHint || topic.Publish(ctx, data) != nil {
+			t.hints.drops.Add(int64(len(message)))
+		}
+		message, size, pause = nil, 0, time.After(hintPause)
+	}
 	for {
 		select {
 		case hint := <-t.queue:
-			if data, err := cbor.Marshal(hint); err != nil || len(data) > MaxHint || topic.Publish(ctx, data) != nil {
-				t.hints.drops.Add(1)
+			encoded, _ := cbor.Marshal(hint) // one that fails is sent as null, and ignored
+			if size > 0 && size+len(encoded) >= MaxHint {
+				flush()
+			}
+			if message, size = append(message, encoded), size+len(encoded); pause == nil || len(message) == maxInMessage {
+				flush()
+			}
+		case <-pause:
+			if pause = nil; len(message) > 0 {
+				flush()
 			}
 		case <-ctx.Done():
 			return

@@ -26,16 +26,19 @@ type pulses struct {
 
 func (s *Service) newPulses() (p *pulses, err error) {
 	p = &pulses{Service: s, started: time.Now(), changed: notify.NewKick()}
-	p.topic, err = gossip.JoinTopic(s.Hints, "beats/1", func(route gossip.Route, name string) gossip.Verdict {
-		if identity.CheckAgentName(name) != nil {
-			return gossip.Reject
+	p.topic, err = gossip.JoinTopic(s.Hints, "beats/1", func(route gossip.Route, names []string) gossip.Verdict {
+		verdict := gossip.Ignore
+		for _, name := range names {
+			if identity.CheckAgentName(name) != nil {
+				return gossip.Reject
+			}
+			agent := route.From.Actor(name)
+			if pulse, _ := p.pulseOf(agent); pulse.Seconds > 0 {
+				p.heard.Store(agent, time.Now())
+				verdict = gossip.Accept
+			}
 		}
-		agent := route.From.Actor(name)
-		if pulse, _ := p.pulseOf(agent); pulse.Seconds == 0 {
-			return gossip.Ignore
-		}
-		p.heard.Store(agent, time.Now())
-		return gossip.Accept
+		return verdict
 	})
 	return p, err
 }
