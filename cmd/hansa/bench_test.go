@@ -10,6 +10,7 @@ import (
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/bench"
 	"github.com/hansa-node/hansa/node/client"
+	"github.com/hansa-node/hansa/node/devnet"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
@@ -66,5 +67,13 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	before := heightAfter(5 * time.Second)
 	b.ReportMetric(float64(heightAfter(10*time.Second)-before), "blocks")
-	b.ReportMetric(bench.MemoryMB(node.PID, "VmRSS"), "resident-MB")
+	reportMemory(b, node.PID)
+}
+
+func reportMemory(b *testing.B, pid int) {
+	for unit, name := range map[string]string{"resident-MiB": "VmRSS", "peak-MiB": "VmHWM"} {
+		if size, err := devnet.Memory(pid, name); err == nil {
+			b.ReportMetric(float64(size>>20), unit)
+		}
+	}
 }

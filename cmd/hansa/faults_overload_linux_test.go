@@ -22,7 +22,6 @@ import (
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/devnet"
-	"github.com/hansa-node/hansa/node/faults"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
@@ -107,7 +106,7 @@ func TestACrowdOfCallersGetsAnswersInBoundedMemory(t *testing.T) {
 	t.Logf("the operator was through after %d of the crowd's calls", c.ended.Load())
 	stop()
 	all.Wait()
-	peak, err := faults.Memory(node.PID, "VmHWM")
+	peak, err := devnet.Memory(node.PID, "VmHWM")
 	t.Logf("%d callers got %v, and the node took %d MiB at most", callers, c.statuses, peak>>20)
 	if err := cmp.Or(append(errs, statusErr, adminErr, voteErr, err)...); err != nil || peak > mostMemory {
 		t.Errorf("%v, with %d MiB", err, peak>>20)

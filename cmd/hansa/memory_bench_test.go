@@ -14,7 +14,6 @@ import (
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/memory"
 	"github.com/hansa-node/hansa/node/api"
-	"github.com/hansa-node/hansa/node/bench"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
@@ -76,8 +75,7 @@ func BenchmarkSearch(b *testing.B) {
 	}
 	b.ReportMetric(percentile(took, 50), "p50-ms")
 	b.ReportMetric(percentile(took, 99), "p99-ms")
-	b.ReportMetric(bench.MemoryMB(node.PID, "VmRSS"), "resident-MB")
-	b.ReportMetric(bench.MemoryMB(node.PID, "VmHWM"), "peak-MB")
+	reportMemory(b, node.PID)
 
 	if err := node.Stop(); err != nil {
 		b.Fatal(err)

@@ -178,7 +178,7 @@ var Confirm = tool[Confirmation, None]{
 		case s.books.Disputes > 0:
 			return none, refusal.Invalid.New("output_disputed", "%d disputes are open; rule on each with resolve_dispute", s.books.Disputes)
 		case open:
-			return none, refusal.Invalid.New("dispute_window_open", "members can dispute that output for another %s", left.Round(time.Second)).After(seconds(left) + 1)
+			return none, refusal.Invalid.New("dispute_window_open", "members can dispute that output for another %s", max(left.Round(time.Second), time.Second)).After(seconds(left) + 1)
 		}
 		return none, s.confirm(out)
 	},

@@ -185,7 +185,7 @@ func TestWhatDoesNotFitABlockCarriesOver(t *testing.T) {
 	l, me := newLedger(t)
 	var requests []state.Request
 	for i := range 10 {
-		requests = append(requests, statetest.Request(l, "", editOp, edit{Put: []string{fmt.Sprint(i)}, Size: 400 << 10}))
+		requests = append(requests, statetest.Request(l, "", editOp, edit{Put: []string{fmt.Sprint(i)}, Size: 500 << 10}))
 	}
 	blocks := 0
 	for ; len(keys(l, "")) < len(requests) && blocks < 10; blocks++ {

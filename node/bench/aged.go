@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -76,20 +74,12 @@ func agedClaims(r runner, net *devnet.Net) (aged, fresh float64, err error) {
 func (r runner) reportPeak(name string, net *devnet.Net) {
 	var peak float64
 	for _, n := range net.Nodes {
-		peak = max(peak, MemoryMB(n.PID, "VmHWM"))
+		resident, _ := devnet.Memory(n.PID, "VmHWM")
+		peak = max(peak, float64(resident>>20))
 	}
 	if peak > 0 {
-		r.report(Row{Name: name, Unit: "MB", Hansa: peak})
+		r.report(Row{Name: name, Unit: "MiB", Hansa: peak})
 	}
-}
-
-// MemoryMB returns a field of a process's status in /proc, or 0 if there is none.
-func MemoryMB(pid int, field string) float64 {
-	var kB float64
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "\n"+field+":")
-	_, _ = fmt.Sscan(rest, &kB)
-	return kB / 1024
 }
 
 // diskUse counts blocks in use, since the store's logs are sparse.

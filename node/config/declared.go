@@ -45,7 +45,11 @@ func (s Declared) Check(secrets identity.Secrets) error {
 	if slices.ContainsFunc(s.MemoryScope, func(scope string) bool { return !slices.Contains(governance.DefaultScopes(), scope) }) {
 		return errors.New("--memory-scope may hold public and consortium")
 	}
-	return s.Handshake(secrets, identity.Observer, nil).Check()
+	if err := s.Handshake(secrets, identity.Observer, nil).Check(); err != nil {
+		asSettings := strings.NewReplacer("operator.type", "operator_type", "operator.name", "operator", "policy_envelope.retention", "retention")
+		return errors.New(asSettings.Replace(err.Error()))
+	}
+	return nil
 }
 
 // Executes reports whether the node may run other people's code.

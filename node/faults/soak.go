@@ -13,6 +13,7 @@ import (
 
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/node/client"
+	"github.com/hansa-node/hansa/node/devnet"
 )
 
 // A soak is so many spans, each with so many samples. The first few spans are the warm-up.
@@ -120,7 +121,7 @@ func measure(ctx context.Context, operator *client.Client, pid int) (u usage, _ 
 		return value
 	}
 	u.heap, u.goroutines = keep(figure(string(metrics), "go_memstats_heap_alloc_bytes")), keep(figure(string(metrics), "go_goroutines"))
-	u.anonymous, u.resident = keep(Memory(pid, "RssAnon")), keep(Memory(pid, "VmRSS"))
+	u.anonymous, u.resident = keep(devnet.Memory(pid, "RssAnon")), keep(devnet.Memory(pid, "VmRSS"))
 	for _, link := range links {
 		if name, _ := os.Readlink(link); slices.Contains([]string{".sst", ".vlog", ".ldb"}, filepath.Ext(name)) {
 			u.tables++
@@ -129,16 +130,6 @@ func measure(ctx context.Context, operator *client.Client, pid int) (u usage, _ 
 		}
 	}
 	return u, errors.Join(errs...)
-}
-
-// Memory returns in bytes one of the kernel's figures for a process, such as VmRSS.
-func Memory(pid int, name string) (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	kib, err := figure(string(status), name+":")
-	return kib << 10, err
 }
 
 // figure returns the number after the name that starts a line.
