@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger"
+	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/devnet"
 	"github.com/hansa-node/hansa/node/nodetest"
@@ -78,4 +81,30 @@ func TestCallersWhoDoNotReadTheirPagesAreNotHeldWithoutBound(t *testing.T) {
 		}
 	}
 	nodetest.Must(t, n.Operator, api.GetStatus, api.None{})
+}
+
+func TestTheOperatorsMotionGoesAheadOfItsAgents(t *testing.T) {
+	t.Parallel()
+	nodes := nodetest.Governors(t, 2)
+	l := nodes[0].Ledger
+	nodes[1].Stop()
+	send := func(agent string) identity.ID {
+		ticket := l.Ticket(agent)
+		if err := ledger.Send(l, ticket, governance.Propose, governance.Motion{Kind: governance.KindText, Title: "Waiting"}); err != nil {
+			t.Fatal(err)
+		}
+		return ticket.ID
+	}
+	send("") // holds up the rest while there is no quorum
+	agents := send("busy")
+	operators := send("")
+	nodes[1].Restart()
+	var earlier, later int64
+	if err := l.Await(nodetest.Context(t), func(r state.Reader) (committed bool) {
+		earlier, _ = state.OpIndex(r, operators)
+		later, committed = state.OpIndex(r, agents)
+		return committed
+	}); err != nil || earlier == 0 || earlier > later {
+		t.Errorf("the operator's is entry %d and the agent's %d: %v", earlier, later, err)
+	}
 }
