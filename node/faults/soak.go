@@ -11,7 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/hansa-node/hansa/ledger/notify"
+	"github.com/hansa-node/hansa/memory"
+	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
 	"github.com/hansa-node/hansa/node/devnet"
 )
@@ -41,10 +45,9 @@ var watched = []struct {
 	slack int64
 	of    func(usage) int64
 }{
-	// A light load takes longer than the warm-up to fill the bounded caches, of which the store's is 16 MiB.
-	{"live heap, MiB", 24, func(u usage) int64 { return u.heap >> 20 }},
-	// Nor does it fill the store's write buffer, of some 40 MiB, more than once or twice.
-	{"anonymous memory, MiB", 64, func(u usage) int64 { return u.anonymous >> 20 }},
+	{"live heap, MiB", 16, func(u usage) int64 { return u.heap >> 20 }},
+	// The collector lets the heap reach three times what is live.
+	{"anonymous memory, MiB", 48, func(u usage) int64 { return u.anonymous >> 20 }},
 	{"goroutines", 5, func(u usage) int64 { return u.goroutines }},
 	// The runner's own idle connections are among them.
 	{"open files", 8, func(u usage) int64 { return u.files }},
@@ -59,6 +62,9 @@ func Soak(ctx context.Context, o Options, length time.Duration) (trends []Trend,
 	err = withCluster(ctx, o, func(c *cluster) error {
 		defer func() { acknowledged = c.load.acknowledged() }()
 		return c.underLoad(ctx, o.Seed, -1, func(ctx context.Context) error {
+			if err := c.load.fill(ctx); err != nil {
+				return err
+			}
 			for i, start := 1, time.Now(); i <= count; i++ {
 				notify.Wait(ctx, nil, time.Until(start.Add(length/count*time.Duration(i))))
 				for node, operator := range c.operators {
@@ -76,6 +82,27 @@ func Soak(ctx context.Context, o Options, length time.Duration) (trends []Trend,
 		return nil, acknowledged, fmt.Errorf("seed %d: %w", o.Seed, err)
 	}
 	return trendsOf(samples[:]), acknowledged, nil
+}
+
+// fill writes and reads back more than a store's write buffer and cache hold. The
+// load alone would fill them about halfway through a soak, which looks like a leak.
+func (l *load) fill(ctx context.Context) error {
+	const claims, size = 1600, 40 << 10
+	in := api.NewMemory{Statement: memory.Statement{
+		Type: "claim", Content: jsontext.Value(`"` + strings.Repeat("pad ", size/4) + `"`), Confidence: new(0.8),
+		Provenance: memory.Provenance{Method: "measured", Sources: []string{"urn:example:padding"}},
+	}}
+	f, refs := &flow{load: l, ctx: ctx}, make([]api.MemoryRef, claims)
+	for i := range refs {
+		refs[i].ID = do(f, "", l.operators[i%nodes], api.PublishMemory, in).MemoryID
+		f.recorded(refs[i].ID)
+	}
+	for _, operator := range l.operators {
+		for _, ref := range refs {
+			await(f, operator, api.GetMemory, ref, nil)
+		}
+	}
+	return f.err
 }
 
 func trendsOf(samples [][]usage) (trends []Trend) {
