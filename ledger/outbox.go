@@ -2,12 +2,14 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/notify"
@@ -77,7 +79,8 @@ func (o *outbox) load() error {
 	return o.View(func(r state.Reader) error {
 		for key, raw := range r.Scan(state.Range{Prefix: outboxSpace}) {
 			var requests []state.Request
-			if err := cbor.Unmarshal(raw, &requests); err != nil {
+			raw, err := s2.Decode(nil, raw)
+			if err = cmp.Or(err, cbor.Unmarshal(raw, &requests)); err != nil {
 				return state.Fault{Err: err}
 			}
 			o.groups, _ = state.ParseSeq(key[len(outboxSpace):])
@@ -191,7 +194,7 @@ func (o *outbox) save() error {
 		o.mu.Unlock()
 		raw, err := cbor.Marshal(requestsOf(ops))
 		if err == nil {
-			err = o.cfg.DB.Apply(append(writes, state.Write{Key: g.key, Value: raw}))
+			err = o.cfg.DB.Apply(append(writes, state.Write{Key: g.key, Value: s2.Encode(nil, raw)}))
 		}
 		if err != nil {
 			o.cfg.Fail(err)
