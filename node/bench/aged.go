@@ -18,20 +18,31 @@ import (
 // reports how the rate held up and what the ledger takes on disk.
 func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error) {
 	const parts = 10
+	tenth := Load{Clients: manyClients, Time: time.Hour, Count: max(1, r.Operations/2/parts)}
 	founder := net.Nodes[0].Client()
 	c, err := NewCovenant(r.ctx, founder, manyClients)
-	var rates []float64
-	for err == nil && len(rates) < parts {
-		var s Sample
-		s, err = Load{Clients: manyClients, Time: time.Hour, Count: max(1, r.Operations/2/parts)}.Run(r.ctx, c.Contribute)
-		rates, committing = append(rates, s.Rate()), committing+s.Elapsed.Seconds()
+	var last, fresh Sample
+	for i := 0; err == nil && i < parts; i++ {
+		last, err = tenth.Run(r.ctx, c.Contribute)
+		committing += last.Elapsed.Seconds()
 	}
+	if err != nil {
+		return 0, 0, err
+	}
+	// The first tenth was minutes ago, and a shared machine's speed drifts.
+	err = r.onFederation(len(net.Nodes), func(other *devnet.Net) error {
+		c, err := NewCovenant(r.ctx, other.Nodes[0].Client(), manyClients)
+		if err == nil {
+			fresh, err = tenth.Run(r.ctx, c.Contribute)
+		}
+		return err
+	})
 	goal, statusErr := client.Call(r.ctx, founder, api.GetStatus, api.None{})
 	if err := errors.Join(err, statusErr); err != nil {
 		return 0, 0, err
 	}
 	size := fmt.Sprint("-", len(net.Nodes))
-	r.report(Row{Name: "aged-contributions" + size, Unit: perSecond, Hansa: rates[parts-1], Against: "first tenth", Peer: rates[0]})
+	r.report(Row{Name: "aged-contributions" + size, Unit: perSecond, Hansa: last.Rate(), Against: "a new federation", Peer: fresh.Rate()})
 	r.report(Row{Name: "disk-per-operation" + size, Unit: "bytes", Hansa: float64(diskUse(net.Nodes[0].Home)) / float64(goal.Ledger.Entries)})
 	start := time.Now()
 	joiner, err := net.Add(r.ctx)

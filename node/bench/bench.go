@@ -104,25 +104,31 @@ func Run(ctx context.Context, o Options, report func(Row)) error {
 
 func (r runner) measure(m measure) (row Row, err error) {
 	row = Row{Name: m.name, Unit: m.unit, Against: m.against}
-	dir, err := os.MkdirTemp(r.Dir, "hansa-bench-")
-	if err != nil {
-		return row, err
-	}
-	defer os.RemoveAll(dir)
-	net, err := devnet.Start(r.ctx, r.Binary, dir, m.nodes)
-	if err != nil {
-		return row, err
-	}
-	if m.pair != nil {
-		row.Hansa, row.Peer, err = m.pair(r, net)
-	} else {
-		row.Hansa, err = m.ours(r, net.Nodes[0].Client())
-	}
-	url := map[string]string{acp: r.ACP, tessera: r.Tessera, stock: r.KVStore}[m.against]
-	if err = errors.Join(err, net.Stop()); err == nil && url != "" {
+	err = r.onFederation(m.nodes, func(net *devnet.Net) (err error) {
+		if m.pair != nil {
+			row.Hansa, row.Peer, err = m.pair(r, net)
+		} else {
+			row.Hansa, err = m.ours(r, net.Nodes[0].Client())
+		}
+		return err
+	})
+	if url := map[string]string{acp: r.ACP, tessera: r.Tessera, stock: r.KVStore}[m.against]; err == nil && url != "" {
 		row.Peer, err = m.theirs(r, client.New(url, ""))
 	}
 	return row, err
+}
+
+func (r runner) onFederation(nodes int, use func(*devnet.Net) error) error {
+	dir, err := os.MkdirTemp(r.Dir, "hansa-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	net, err := devnet.Start(r.ctx, r.Binary, dir, nodes)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(net), net.Stop())
 }
 
 func median(s Sample) float64 { return s.Millis(0.5) }
