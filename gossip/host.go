@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -55,6 +56,8 @@ type Config struct {
 	// Advertise, if set, is where peers are told to dial.
 	Advertise []string
 	Log       *slog.Logger
+	// Tap, if set, wraps each connection inside its encryption, where what peers send can be read.
+	Tap func(net.Conn) net.Conn
 }
 
 // Host is a node's place on the network. Peers are known by DID.

@@ -12,7 +12,6 @@ import (
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/heads"
 	"github.com/hansa-node/hansa/ledger/notify"
-	"github.com/hansa-node/hansa/ledger/refusal"
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
@@ -20,8 +19,6 @@ const (
 	compareEvery = time.Second
 	// Others' chains wait while the ledger is more blocks behind than this, since it says who could write what.
 	maxLag = 16
-	// A restarted node waits this long for peers to show it a longer chain of its own.
-	restoreWait = 1500 * time.Millisecond
 )
 
 type standing struct {
@@ -96,23 +93,13 @@ func Replicate(h *Host, cfg ReplicatorConfig) error {
 			}
 		})
 	}
-	defer h.Go(func(ctx context.Context) { h.EachPeer(ctx, r.follow) }) // once any hold is taken
-	if !cfg.Restarted {
-		h.Go(r.tend)
-		return nil
-	}
-	restored, err := h.cfg.DB.Restored()
+	resume, err := r.holdBack()
 	if err != nil {
 		return err
 	}
-	hold, await := r.Chain.Hold, r.awaitRestore
-	if restored {
-		hold, await = func() func() { return r.Chain.Bar(ErrRestoring) }, r.awaitEveryMember
-	}
-	release := hold()
+	h.Go(func(ctx context.Context) { h.EachPeer(ctx, r.follow) })
 	h.Go(func(ctx context.Context) {
-		if await(ctx); ctx.Err() == nil || !restored {
-			release()
+		if resume(ctx) {
 			r.tend(ctx)
 		}
 	})
@@ -201,39 +188,6 @@ func (r *Replicator) kicksOf(peer identity.DID) kicks {
 }
 
 func (r *Replicator) kick(peer identity.DID) { r.kicksOf(peer).heads.Send() }
-
-func (r *Replicator) awaitRestore(ctx context.Context) {
-	for pulling := true; pulling && ctx.Err() == nil; {
-		waitCtx, cancel := context.WithTimeout(ctx, restoreWait)
-		_ = r.settled.Until(waitCtx, func() (bool, error) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			return len(r.compared) >= r.host.Admitted(), nil
-		})
-		cancel()
-		r.mu.Lock()
-		pulling = r.pulling[r.host.Self()] && !r.switching.Load()
-		r.mu.Unlock()
-	}
-}
-
-// ErrRestoring is the answer of a node from a backup that may yet learn of things it has signed.
-var ErrRestoring = refusal.Unavailable.New("restoring", "this node was restored from a backup, and signs nothing until every member has shown it what it signed since; `hansa doctor` names those that are away").After(1)
-
-func (r *Replicator) awaitEveryMember(ctx context.Context) {
-	for notify.Wait(ctx, nil, compareEvery/20) {
-		heard := r.Level()
-		r.mu.Lock()
-		for did := range r.host.roster.Load().ids {
-			heard = heard && r.compared[did]
-		}
-		r.mu.Unlock()
-		if heard {
-			r.note("end the restore", r.host.Self(), r.host.cfg.DB.SetRestored(false))
-			return
-		}
-	}
-}
 
 // follow compares with one peer on connecting, at intervals, and when a hint shows a gap.
 func (r *Replicator) follow(ctx context.Context, peer identity.DID) {

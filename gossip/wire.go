@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 
 	"github.com/libp2p/go-libp2p"
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/hansa-node/hansa/identity"
@@ -25,6 +27,16 @@ type wire struct {
 	cancel context.CancelFunc
 }
 
+// tappedMuxer is libp2p's usual multiplexer, behind [Config.Tap].
+type tappedMuxer func(net.Conn) net.Conn
+
+func (tap tappedMuxer) NewConn(c net.Conn, isServer bool, scope network.PeerScope) (network.MuxedConn, error) {
+	if tap != nil {
+		c = tap(c)
+	}
+	return yamux.DefaultTransport.NewConn(c, isServer, scope)
+}
+
 // connectWire makes a wire with the current key, fits it out and listens.
 func (h *Host) connectWire(listen ma.Multiaddr) error {
 	resources, err := resourceLimits()
@@ -32,7 +44,7 @@ func (h *Host) connectWire(listen ma.Multiaddr) error {
 		return err
 	}
 	w := &wire{key: h.cfg.Secrets.Now().Transport, listen: listen}
-	if w.Host, err = newLibp2p(w.key, libp2p.ResourceManager(gate{resources, h})); err != nil {
+	if w.Host, err = newLibp2p(w.key, libp2p.ResourceManager(gate{resources, h}), libp2p.Muxer(yamux.ID, tappedMuxer(h.cfg.Tap))); err != nil {
 		return errors.Join(err, resources.Close())
 	}
 	w.ctx, w.cancel = context.WithCancel(h.ctx)

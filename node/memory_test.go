@@ -80,9 +80,11 @@ func everything(t *testing.T, n, source *nodetest.Node) []byte {
 
 func TestEachVisibilityReachesOnlyItsReaders(t *testing.T) {
 	t.Parallel()
-	governor := nodetest.Start(t)
-	author, recipient, observer := governor.Invite(identity.Contributor), governor.Invite(identity.Contributor), governor.Invite(identity.Observer)
-	declining := governor.Invite(identity.Contributor, func(o *node.Options) {
+	traffic := map[string]*nodetest.Traffic{"observer": {}, "declining": {}, "governor": {}, "recipient": {}}
+	governor := nodetest.Start(t, traffic["governor"].Record)
+	author, recipient := governor.Invite(identity.Contributor), governor.Invite(identity.Contributor, traffic["recipient"].Record)
+	observer := governor.Invite(identity.Observer, traffic["observer"].Record)
+	declining := governor.Invite(identity.Contributor, traffic["declining"].Record, func(o *node.Options) {
 		o.Settings.MemoryScope, o.Settings.Capabilities = []string{"public"}, []string{"tool-use"}
 	})
 	writer, sibling, named, unnamed := author.Agent("writer"), author.Agent("sibling"), recipient.Agent("named"), recipient.Agent("unnamed")
@@ -147,6 +149,10 @@ func TestEachVisibilityReachesOnlyItsReaders(t *testing.T) {
 		for _, word := range []string{"open", "club", "boxed", "own"} {
 			if has := bytes.Contains(stored[name], []byte(word+"words")); has != strings.Contains(want, word) {
 				t.Errorf("the %s has %q: %v", name, word+"words", has)
+			}
+			// Sealed words travel in their box, even to a recipient.
+			if got := bytes.Contains(traffic[name].Bytes(), []byte(word+"words")); got != (strings.Contains(want, word) && word != "boxed") {
+				t.Errorf("the %s was sent %q: %v", name, word+"words", got)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"sync"
 
@@ -37,6 +38,8 @@ type Options struct {
 	// Keys encrypt personal data at rest. Nil means the local keyring.
 	Keys keyring.KeyProvider
 	Log  *slog.Logger
+	// Tap is [gossip.Config.Tap].
+	Tap func(net.Conn) net.Conn
 }
 
 // Node is a running node.
@@ -97,7 +100,7 @@ func Start(ctx context.Context, opts Options) (_ *Node, err error) {
 	if err := n.identify(ctx, &parts, opts); err != nil {
 		return nil, err
 	}
-	if err := n.assemble(parts); err != nil {
+	if err := n.assemble(parts, opts.Tap); err != nil {
 		return nil, err
 	}
 	if err := n.serve(listener, secure); err != nil {
@@ -125,10 +128,10 @@ func (n *Node) Failed() <-chan error { return n.failed }
 // Close stops the node. Everything that it acknowledged is on disk already.
 func (n *Node) Close() error { return n.stop() }
 
-func listenPeers(parts *service.Parts) (err error) {
+func listenPeers(parts *service.Parts, tap func(net.Conn) net.Conn) (err error) {
 	cfg := gossip.Config{
 		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Secrets: parts.Secrets,
-		Listen: cmp.Or(parts.Settings.Listen, config.DefaultListen), Advertise: parts.Settings.Advertise, Log: parts.Log,
+		Listen: cmp.Or(parts.Settings.Listen, config.DefaultListen), Advertise: parts.Settings.Advertise, Log: parts.Log, Tap: tap,
 	}
 	if parts.Host, err = gossip.New(cfg); errors.Is(err, gossip.ErrListen) && parts.Settings.Listen == "" {
 		cfg.Listen = "/ip4/127.0.0.1/tcp/0"
@@ -141,7 +144,7 @@ func listenPeers(parts *service.Parts) (err error) {
 	return nil
 }
 
-func (n *Node) assemble(parts service.Parts) error {
+func (n *Node) assemble(parts service.Parts, tap func(net.Conn) net.Conn) error {
 	origin, err := service.Origin(parts.Genesis)
 	if err != nil {
 		return err
@@ -151,7 +154,7 @@ func (n *Node) assemble(parts service.Parts) error {
 		DB: parts.DB, Federation: parts.Federation, Self: parts.Secrets.DID, Secrets: parts.Secrets, Kinds: service.Kinds(), MayRead: service.MayRead,
 	})
 	n.onClose(func() error { parts.Chain.Close(); return nil })
-	if err := listenPeers(&parts); err != nil {
+	if err := listenPeers(&parts, tap); err != nil {
 		return err
 	}
 	parts.Ledger, err = ledger.Open(ledger.Config{

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hansa-node/hansa/ledger/covenant"
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/bench"
@@ -35,27 +34,6 @@ func eachShape(b *testing.B, prepare func(b *testing.B, operator *client.Client,
 			})
 		}
 	}
-}
-
-func activeCovenant(b testing.TB, operator *client.Client, count int) (owner *client.Client, members []*client.Client) {
-	b.Helper()
-	made := nodetest.Must(b, operator, api.CreateCovenant, api.NewCovenant{Title: "Benchmark", OwnerPlatformID: "owner"})
-	ref := api.CovenantRef{CovenantID: made.Covenant.ID}
-	admin := operator.With(api.HeaderOwnerToken, made.Covenant.OwnerToken)
-	session := func(id string) *client.Client {
-		token := nodetest.Must(b, admin, api.IssueSession, api.MemberRef{CovenantRef: ref, AgentID: id}).Token
-		return operator.As("").With(api.HeaderCovenantID, ref.CovenantID).With(api.HeaderAgentID, id).With(api.HeaderSessionToken, token)
-	}
-	owner = session(made.OwnerAgentID)
-	nodetest.Must(b, admin, api.AddTier, api.NewTier{CovenantRef: ref, NewTier: covenant.NewTier{ID: "t"}})
-	nodetest.Must(b, admin, api.MoveCovenant, api.Transition{CovenantRef: ref, Move: covenant.Move{Target: "OPEN"}})
-	for i := range count {
-		id := nodetest.Must(b, operator, api.JoinCovenant, api.NewMember(ref.CovenantID, fmt.Sprint("member", i), "t")).Member.AgentID
-		nodetest.Must(b, owner, api.ApproveAgent, covenant.Admission{Agent: covenant.Label(id)})
-		members = append(members, session(id))
-	}
-	nodetest.Must(b, admin, api.MoveCovenant, api.Transition{CovenantRef: ref, Move: covenant.Move{Target: "ACTIVE"}})
-	return owner, members
 }
 
 // BenchmarkIdle watches one of four governors for ten seconds, after it has had five to settle.

@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/ledger/state/statetest"
 	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/bench"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
@@ -106,10 +108,11 @@ func TestCommandsOnANode(t *testing.T) {
 	owner("SHARE", "spread")
 	owner("REFUNDED", "escrow", "refund")
 
-	editor, writers := activeCovenant(t, n.Operator, 1)
+	active := statetest.Must(bench.NewCovenant(t.Context(), n.Operator, 1))
+	editor, writers := active.Owner, active.Members
 	session := []string{"covenant", "--session-token", editor.Header(api.HeaderSessionToken), "approve"}
 	draft := nodetest.Must(t, writers[0], api.ProposePassage, api.Units(10)).Receipt.Detail.DraftID
-	says("Awarded 10", append(session, draft[:12])...)
+	says("Awarded 20", append(session, draft[:12])...)
 	nodetest.Must(t, writers[0], api.ProposePassage, api.Units(10))
 	draft = nodetest.Must(t, writers[0], api.ProposePassage, api.Units(10)).Receipt.Detail.DraftID
 	fails(t, draft, append(session, draft[:12], home)...)

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/hansa-node/hansa/governance"
+	"github.com/hansa-node/hansa/ledger/state/statetest"
 	"github.com/hansa-node/hansa/node/api"
+	"github.com/hansa-node/hansa/node/bench"
 	"github.com/hansa-node/hansa/node/nodetest"
 )
 
@@ -24,7 +26,7 @@ func BenchmarkLists(b *testing.B) {
 		proposal = nodetest.Must(b, operator, api.Propose, governance.Motion{Kind: governance.KindText, Title: strings.TrimSpace(words.text(3))}).ID
 		nodetest.Must(b, operator, api.DiagnoseReport, api.Report{Text: "All tests pass.", Store: true})
 	}
-	owner, _ := activeCovenant(b, operator, 50)
+	owner := statetest.Must(bench.NewCovenant(b.Context(), operator, 50)).Owner
 	covenant := owner.Header(api.HeaderCovenantID)
 	claim := nodetest.Must(b, operator, api.PublishMemory, aClaim).MemoryID
 	word := strings.TrimSpace(words.text(1))

@@ -3,11 +3,9 @@ package chain
 import (
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/heads"
 	"github.com/hansa-node/hansa/ledger/state"
@@ -140,7 +138,7 @@ func (c *Chain) Fill(found []Want) (taken int, err error) {
 		return 0, nil
 	}
 	err = c.update(func(u *update) error {
-		params, from := governance.CharterOf(u).Params, source{}
+		from, allowances := source{}, map[identity.DID]int64{}
 		for _, want := range found[:min(len(found), MaxWants)] {
 			key := wantKey(want.Author, want.Leaf)
 			at, wanted := get[position](u, key)
@@ -148,8 +146,10 @@ func (c *Chain) Fill(found []Want) (taken int, err error) {
 				continue
 			}
 			end, _ := tips.Get(u, string(want.Author))
-			author, _ := governance.MemberOf(u, want.Author)
-			if end.Bytes += int64(len(want.Leaf.Data)); end.Bytes > params.ChainAllowance(author, time.Now().Add(time.Hour)) {
+			if _, known := allowances[want.Author]; !known {
+				allowances[want.Author] = allowanceOf(u, want.Author)
+			}
+			if end.Bytes += int64(len(want.Leaf.Data)); end.Bytes > allowances[want.Author] {
 				continue
 			}
 			if from.header.Author != want.Author || from.header.Seq != at.Seq {

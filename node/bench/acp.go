@@ -15,10 +15,12 @@ import (
 // Covenant is an ACTIVE covenant on any server of the Agent Covenant Protocol.
 // It uses only what the protocol's reference server has too.
 type Covenant struct {
-	ctx     context.Context
-	path    string
-	owner   *client.Client
-	members []*client.Client
+	// Owner and Members speak with their sessions.
+	Owner   *client.Client
+	Members []*client.Client
+
+	ctx  context.Context
+	path string
 }
 
 // reply has the few fields of the protocol's answers that are needed.
@@ -66,21 +68,21 @@ func NewCovenant(ctx context.Context, server *client.Client, members int) (_ *Co
 		token := post(admin, "/sessions/issue", `{"covenant_id":%q,"agent_id":%q}`, id, agent).Token
 		return server.With(api.HeaderCovenantID, id).With(api.HeaderAgentID, agent).With(api.HeaderSessionToken, token)
 	}
-	c.path, c.owner = "/covenants/"+id, session(made.Owner)
+	c.path, c.Owner = "/covenants/"+id, session(made.Owner)
 	post(admin, c.path+"/tiers", `{"tier_id":"t","token_multiplier":2}`)
 	post(admin, c.path+"/budget", `{"budget_limit":%d}`, int64(1)<<50)
 	post(admin, c.path+"/transition", `{"target_state":"OPEN"}`)
 	for i := range members {
 		agent := post(server, c.path+"/join", `{"platform_id":"bench:%s-%d","tier_id":"t"}`, run, i).Member.ID
-		post(c.owner, "/tools/approve_agent", `{"params":{"agent_id":%q}}`, agent)
-		c.members = append(c.members, session(agent))
+		post(c.Owner, "/tools/approve_agent", `{"params":{"agent_id":%q}}`, agent)
+		c.Members = append(c.Members, session(agent))
 	}
 	post(admin, c.path+"/transition", `{"target_state":"ACTIVE"}`)
 	return c, err
 }
 
 func (c *Covenant) propose(member int) (reply, error) {
-	return c.call(c.members[member], "POST", "/tools/propose_passage", `{"params":{"unit_count":10}}`)
+	return c.call(c.Members[member], "POST", "/tools/propose_passage", `{"params":{"unit_count":10}}`)
 }
 
 // Propose is one ledger operation.
@@ -93,14 +95,14 @@ func (c *Covenant) Propose(member int) error {
 func (c *Covenant) Contribute(member int) error {
 	r, err := c.propose(member)
 	if err == nil {
-		_, err = c.call(c.owner, "POST", "/tools/approve_draft", `{"params":{"draft_id":%q,"unit_count":10,"acceptance_ratio":1}}`, r.Receipt.Extra.DraftID)
+		_, err = c.call(c.Owner, "POST", "/tools/approve_draft", `{"params":{"draft_id":%q,"unit_count":10,"acceptance_ratio":1}}`, r.Receipt.Extra.DraftID)
 	}
 	return err
 }
 
 // Rows returns the length of the audit log.
 func (c *Covenant) Rows() (int64, error) {
-	r, err := c.call(c.owner, "GET", c.path+"/audit", "")
+	r, err := c.call(c.Owner, "GET", c.path+"/audit", "")
 	if len(r.Entries) == 0 {
 		return 0, errors.Join(err, errors.New("the audit log is empty"))
 	}
@@ -109,7 +111,7 @@ func (c *Covenant) Rows() (int64, error) {
 
 // Verify has the server check the audit log.
 func (c *Covenant) Verify(int) error {
-	r, err := c.call(c.owner, "GET", c.path+"/audit/verify", "")
+	r, err := c.call(c.Owner, "GET", c.path+"/audit/verify", "")
 	if err == nil && !r.Valid {
 		err = errors.New("the audit log does not verify")
 	}

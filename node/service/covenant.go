@@ -5,8 +5,9 @@ import (
 	"errors"
 	"maps"
 	"strings"
-	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger"
@@ -39,7 +40,7 @@ type covenants struct {
 	vault  *vault
 	tokens seatCache
 	// receiptless has the ids of covenants that need no receipts, which is fixed when they are made.
-	receiptless sync.Map
+	receiptless *lru.Cache[string, struct{}]
 	twins       *twins
 	// Each of these is held from a check of this node's own until the ledger has answered.
 	joins, reviews, rotations keyedLock
@@ -52,6 +53,7 @@ func init() {
 func bindCovenants(node *Service) error {
 	v, err := openVault(node)
 	s := &covenants{Service: node, vault: v}
+	s.receiptless, _ = lru.New[string, struct{}](4096) // it fails only on a size below 1
 	node.covenants, node.Server.IsGuest = s, s.isGuest
 	s.bindSessions()
 	s.bindTerms()

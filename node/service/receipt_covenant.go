@@ -28,14 +28,14 @@ func (s *Service) checkDraft(as seat, approval covenant.Approval) error {
 }
 
 func (s *Service) checkBacking(id string, find func(state.Reader) covenant.Passage) (refused error) {
-	if _, exempt := s.covenants.receiptless.Load(id); exempt {
+	if s.covenants.receiptless.Contains(id) {
 		return nil
 	}
 	terms, err := read(s, func(r state.Reader) (covenant.Covenant, error) { return covenant.Get(r, id) })
 	if err != nil {
 		return err
 	} else if !terms.RequireReceipt {
-		s.covenants.receiptless.Store(id, true)
+		s.covenants.receiptless.Add(id, struct{}{})
 		return nil
 	}
 	if err := s.viewCiting(true, func(r state.Reader) {
