@@ -10,8 +10,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"math/big"
 
+	"github.com/mr-tron/base58"
 	"github.com/multiformats/go-multihash"
 )
 
@@ -35,48 +35,21 @@ func Derive(parts ...string) ID {
 // ParseID reads the text form of an ID.
 func ParseID(text string) (ID, error) {
 	if len(text) == idTextLen {
-		var digits [idTextLen]byte
-		for i := range digits {
-			digits[i] = fromBase58[text[i]]
-		}
-		var n big.Int
-		if _, ok := n.SetString(string(digits[:]), len(base58Digits)); ok {
-			if mh := n.Bytes(); len(mh) == 2+sha256.Size && mh[0] == multihash.SHA2_256 && mh[1] == sha256.Size {
-				return ID(mh[2:]), nil
-			}
+		if mh, _ := base58.Decode(text); len(mh) == 2+sha256.Size && mh[0] == multihash.SHA2_256 && mh[1] == sha256.Size {
+			return ID(mh[2:]), nil
 		}
 	}
 	return ID{}, fmt.Errorf("%.60q is not an id: want a SHA-256 multihash, %d characters starting with Qm", text, idTextLen)
 }
 
 func (id ID) String() string {
-	text, _ := id.AppendText(make([]byte, 0, idTextLen))
-	return string(text)
+	mh := [2 + sha256.Size]byte{multihash.SHA2_256, sha256.Size}
+	copy(mh[2:], id[:])
+	return base58.Encode(mh[:])
 }
 
-// AppendText implements encoding.TextAppender. Every log entry has an id, and big.Int
-// converts one a word at a time, where the multihash package goes byte by byte.
-func (id ID) AppendText(text []byte) ([]byte, error) {
-	var n big.Int
-	n.SetBytes(append([]byte{multihash.SHA2_256, sha256.Size}, id[:]...))
-	text = n.Append(text, len(base58Digits))
-	for i := len(text) - idTextLen; i < len(text); i++ {
-		text[i] = toBase58[text[i]]
-	}
-	return text, nil
-}
-
-const (
-	base58Digits = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
-	bigDigits    = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUV"
-)
-
-var toBase58, fromBase58 = func() (to, from [256]byte) {
-	for i := range len(bigDigits) {
-		to[bigDigits[i]], from[base58Digits[i]] = base58Digits[i], bigDigits[i]
-	}
-	return to, from
-}()
+// AppendText implements encoding.TextAppender.
+func (id ID) AppendText(text []byte) ([]byte, error) { return append(text, id.String()...), nil }
 
 // Raw returns the digest itself, for use in storage keys.
 func (id ID) Raw() string { return string(id[:]) }

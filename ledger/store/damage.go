@@ -77,20 +77,9 @@ func checkTable(name string, opts table.Options) error {
 // The mark is written after the commit is synced, so it needs no sync itself.
 const markFile = "COMMITTED"
 
-// newest returns the number of a commit that is over, and no older than any that has returned.
-func (db *DB) newest() uint64 {
-	txn := db.badger.NewTransaction(false)
-	defer txn.Discard()
-	return txn.ReadTs()
-}
-
-// mark notes a commit. The caller holds dirMu.
+// mark notes a commit.
 func (db *DB) mark(commit uint64) error {
-	if commit <= db.marked {
-		return nil
-	}
-	db.marked = commit
-	text := binary.BigEndian.AppendUint64(make([]byte, 0, 12), db.marked)
+	text := binary.BigEndian.AppendUint64(make([]byte, 0, 12), commit)
 	_, err := db.marks.WriteAt(binary.BigEndian.AppendUint32(text, crc32.ChecksumIEEE(text)), 0)
 	return err
 }
@@ -115,9 +104,9 @@ func Salvage(dir string, read func(r state.Reader, whole bool) error) (err error
 	if err != nil {
 		return err
 	}
-	txn := &Txn{badger: b.NewTransaction(false)}
+	txn := &Txn{badger: b.NewTransactionAt(b.MaxVersion(), false)}
 	defer b.Close()
-	defer txn.Close()
+	defer txn.badger.Discard()
 	return Tolerate(func() error { return read(txn, Tolerate(b.VerifyChecksum) == nil) })
 }
 

@@ -102,7 +102,7 @@ func (db *DB) keepCheckpointed(ctx context.Context) {
 func (db *DB) begin(update bool) *Txn {
 	for {
 		staged := db.staged.now.Load()
-		t := &Txn{badger: db.badger.NewTransaction(update), staged: staged}
+		t := &Txn{badger: db.badger.NewTransactionAt(db.versions.enter(), update), staged: staged, versions: &db.versions}
 		// With nothing staged the disk alone is whole. Otherwise it may since have got newer rows than these.
 		if staged == nil || db.staged.now.Load() == staged {
 			return t

@@ -33,9 +33,10 @@ var formatRow = state.NewLocal[int]("format")
 // DB is an open store. It is safe for concurrent use. Updates are not checked
 // against each other: give each key one writer, or lock around the update.
 type DB struct {
-	badger *badger.DB
-	dir    *os.File
-	staged stage
+	badger   *badger.DB
+	dir      *os.File
+	staged   stage
+	versions versions
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -43,10 +44,9 @@ type DB struct {
 	space   atomic.Pointer[reading]
 	floor   atomic.Pointer[context.Context]
 
-	dirMu     sync.Mutex
+	// These belong to the commit in progress.
 	dirSynced time.Time
 	marks     *os.File
-	marked    uint64
 }
 
 func settings(dir string, log *slog.Logger) badger.Options {
@@ -72,10 +72,11 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{badger: b, marked: lastMark(dir)}
-	if newest := b.MaxVersion(); newest < db.marked {
-		return nil, errors.Join(fmt.Errorf("%s has lost its last %d writes: %w", dir, db.marked-newest, ErrDamaged), b.Close())
+	newest, marked := b.MaxVersion(), lastMark(dir)
+	if newest < marked {
+		return nil, errors.Join(fmt.Errorf("%s has lost its last %d writes: %w", dir, marked-newest, ErrDamaged), b.Close())
 	}
+	db := &DB{badger: b, versions: versions{tried: newest, durable: newest, views: map[uint64]int{}}}
 	if db.marks, err = os.OpenFile(filepath.Join(dir, markFile), os.O_CREATE|os.O_WRONLY, 0o600); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -91,19 +92,19 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 			db.collect(ctx)
 		}
 	})
-	if err := db.Update(db.checkFormat); err != nil {
+	if err := db.Update(func(w state.Writer) error { return checkFormat(w, marked > 0) }); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.Close())
 	}
 	return db, nil
 }
 
 func openBadger(opts badger.Options) (*badger.DB, error) {
-	b, err := badger.Open(opts)
+	b, err := badger.OpenManaged(opts)
 	if err != nil && strings.Contains(err.Error(), "Cannot acquire directory lock") {
 		return nil, fmt.Errorf("%s: %w", opts.Dir, ErrLocked)
 	}
 	if err != nil && removeEmptyLogs(opts.Dir) {
-		b, err = badger.Open(opts)
+		b, err = badger.OpenManaged(opts)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", opts.Dir, err)
@@ -127,9 +128,9 @@ func removeEmptyLogs(dir string) (worthRetry bool) {
 	return worthRetry
 }
 
-func (db *DB) checkFormat(w state.Writer) error {
+func checkFormat(w state.Writer, used bool) error {
 	switch format, ok := formatRow.Get(w, ""); {
-	case !ok && db.marked > 0:
+	case !ok && used:
 		return ErrDamaged
 	case !ok:
 		formatRow.Put(w, "", Format)
@@ -168,17 +169,13 @@ func (db *DB) update(change func(*Txn) error) (err error) {
 	txn := db.begin(true)
 	defer txn.Close()
 	defer Catch(&err)
-	if err := change(txn); err != nil {
+	if err := change(txn); err != nil || !txn.changed {
 		return err
 	}
 	if txn.deleted { // compaction could drop a commit of deletions alone, and the mark would then be past the newest
 		formatRow.Put(txn, "", Format)
 	}
-	if err := txn.badger.Commit(); err != nil {
-		return state.Fault{Err: err}
-	}
-	db.written.Store(true)
-	return db.syncDir(db.newest())
+	return db.commit(txn.badger)
 }
 
 // Apply stores writes as Update does.
@@ -195,15 +192,11 @@ func (db *DB) Apply(writes []state.Write) error {
 	})
 }
 
-// syncDir makes a new write-ahead log's name durable, which Badger leaves undone, and then marks a commit.
-func (db *DB) syncDir(newest uint64) error {
-	db.dirMu.Lock()
-	defer db.dirMu.Unlock()
+// syncDir makes a new write-ahead log's name durable, which Badger leaves undone.
+func (db *DB) syncDir() error {
 	info, err := db.dir.Stat()
-	if err != nil {
+	if err != nil || info.ModTime().Equal(db.dirSynced) {
 		return err
-	} else if info.ModTime().Equal(db.dirSynced) {
-		return db.mark(newest)
 	}
 	if err := db.dir.Sync(); err != nil {
 		return err
@@ -212,7 +205,7 @@ func (db *DB) syncDir(newest uint64) error {
 	if time.Since(info.ModTime()) > 20*time.Millisecond {
 		db.dirSynced = info.ModTime()
 	}
-	return db.mark(newest)
+	return nil
 }
 
 // CheckSums reads every table and checks it against its checksums.

@@ -24,9 +24,9 @@ func (db *DB) unmapTables() {
 	// An iterator keeps the tables of its time mapped, so their addresses cannot pass
 	// to other memory meanwhile. Those listed both before and after it are among them.
 	before := db.badger.Tables()
-	txn := db.badger.NewTransaction(false)
-	defer txn.Discard()
-	defer txn.NewIterator(badger.IteratorOptions{}).Close()
+	txn := db.Snapshot()
+	defer txn.Close()
+	defer txn.badger.NewIterator(badger.IteratorOptions{}).Close()
 	listed := map[string]int{}
 	dir, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", db.dir.Fd()))
 	for _, t := range append(before, db.badger.Tables()...) {

@@ -13,13 +13,20 @@ import (
 // Txn is a view of the store. It implements [state.Writer] inside [DB.Update],
 // and [state.Reader] elsewhere.
 type Txn struct {
-	badger  *badger.Txn
-	staged  *rows
-	deleted bool
+	badger *badger.Txn
+	staged *rows
+	// versions is nil once the view is closed.
+	versions         *versions
+	changed, deleted bool
 }
 
 // Close releases the view.
-func (t *Txn) Close() { t.badger.Discard() }
+func (t *Txn) Close() {
+	if t.badger.Discard(); t.versions != nil {
+		t.versions.leave(t.badger.ReadTs())
+		t.versions = nil
+	}
+}
 
 // Get implements [state.Reader].
 func (t *Txn) Get(key string) ([]byte, bool) {
@@ -78,11 +85,14 @@ func (t *Txn) scanDisk(span state.Range, start string) iter.Seq2[string, []byte]
 }
 
 // Set implements [state.Writer]. The value must not be empty.
-func (t *Txn) Set(key string, value []byte) { must(t.badger.Set([]byte(key), value)) }
+func (t *Txn) Set(key string, value []byte) {
+	t.changed = true
+	must(t.badger.Set([]byte(key), value))
+}
 
 // Delete implements [state.Writer].
 func (t *Txn) Delete(key string) {
-	t.deleted = true
+	t.changed, t.deleted = true, true
 	must(t.badger.Delete([]byte(key)))
 }
 
