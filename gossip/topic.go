@@ -19,7 +19,8 @@ const (
 	MaxHint   = 256 << 10
 	hintQueue = 256
 	// A message costs each peer a signature and a sync. So hints that follow one within hintPause share the next, up to maxInMessage.
-	hintPause, maxInMessage = 10 * time.Millisecond, 16
+	// The pause is longer while messages are in fact shared.
+	hintPause, busyPause, maxInMessage = 10 * time.Millisecond, 30 * time.Millisecond, 16
 )
 
 // Verdict is what a node makes of a hint.
@@ -62,6 +63,14 @@ type Topic[T any] struct {
 	queue chan T
 }
 
+// message is some hints of one publisher.
+type message[T any] struct {
+	_ struct{} `cbor:",toarray"`
+	// ToAll says that the publisher sent it to every member itself. Passing it on would only bring each of them copies.
+	ToAll bool
+	Hints []T
+}
+
 // Route is how a hint came.
 type Route struct {
 	// From published it, and Via is the peer that passed it on.
@@ -74,20 +83,23 @@ func JoinTopic[T any](g *Hints, name string, hear func(Route, []T) Verdict) (*To
 	t := &Topic[T]{g, make(chan T, hintQueue)}
 	return t, h.fit(func(w *wire) error {
 		err := w.pubsub.RegisterTopicValidator(name, func(_ context.Context, via peer.ID, m *pubsub.Message) Verdict {
-			var hints []T
+			var got message[T]
 			dids := h.roster.Load().dids
 			switch route := (Route{dids[m.GetFrom()], dids[via]}); {
 			case via == w.ID():
 				return Accept
 			case route.From == "" || !h.limits.of(route.From).hints.Allow():
 				return Ignore
-			case len(m.Data) > MaxHint || cbor.Unmarshal(m.Data, &hints) != nil || len(hints) > maxInMessage:
+			case len(m.Data) > MaxHint || cbor.Unmarshal(m.Data, &got) != nil || len(got.Hints) > maxInMessage:
 				return Reject
 			case !h.enter():
 				return Ignore
 			default:
 				defer h.running.Done()
-				return hear(route, hints)
+				if verdict := hear(route, got.Hints); verdict != Accept || !got.ToAll {
+					return verdict
+				}
+				return Ignore
 			}
 		}, pubsub.WithValidatorInline(true))
 		topic, joinErr := w.pubsub.Join(name)
@@ -101,14 +113,19 @@ func JoinTopic[T any](g *Hints, name string, hear func(Route, []T) Verdict) (*To
 }
 
 func (t *Topic[T]) send(ctx context.Context, topic *pubsub.Topic) {
-	var message []cbor.RawMessage
+	var hints []cbor.RawMessage
 	var size int
 	var pause <-chan time.Time // nil once a pause has passed with nothing to send
 	flush := func() {
-		if data, err := cbor.Marshal(message); err != nil || len(data) > MaxHint || topic.Publish(ctx, data) != nil {
-			t.hints.drops.Add(int64(len(message)))
+		m := message[cbor.RawMessage]{ToAll: len(topic.ListPeers()) >= t.hints.host.Admitted(), Hints: hints}
+		if data, err := cbor.Marshal(m); err != nil || len(data) > MaxHint || topic.Publish(ctx, data) != nil {
+			t.hints.drops.Add(int64(len(hints)))
 		}
-		message, size, pause = nil, 0, time.After(hintPause)
+		wait := hintPause
+		if len(hints) > 1 {
+			wait = busyPause
+		}
+		hints, size, pause = nil, 0, time.After(wait)
 	}
 	for {
 		select {
@@ -117,11 +134,11 @@ func (t *Topic[T]) send(ctx context.Context, topic *pubsub.Topic) {
 			if size > 0 && size+len(encoded) >= MaxHint {
 				flush()
 			}
-			if message, size = append(message, encoded), size+len(encoded); pause == nil || len(message) == maxInMessage {
+			if hints, size = append(hints, encoded), size+len(encoded); pause == nil || len(hints) == maxInMessage {
 				flush()
 			}
 		case <-pause:
-			if pause = nil; len(message) > 0 {
+			if pause = nil; len(hints) > 0 {
 				flush()
 			}
 		case <-ctx.Done():

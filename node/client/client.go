@@ -56,7 +56,7 @@ type Client struct {
 func New(baseURL, token string) *Client {
 	c := &Client{
 		URL:    strings.TrimRight(baseURL, "/"),
-		HTTP:   &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024, IdleConnTimeout: time.Minute}},
+		HTTP:   &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024, IdleConnTimeout: time.Minute, DisableCompression: true}},
 		header: http.Header{"Content-Type": {"application/json"}},
 	}
 	return c.As(token)
