@@ -192,12 +192,13 @@ func (db *DB) Apply(writes []state.Write) error {
 	})
 }
 
-// syncDir makes a new write-ahead log's name durable, which Badger leaves undone.
+// syncDir looks after a new log. Above all it makes the log's name durable, which Badger leaves undone.
 func (db *DB) syncDir() error {
 	info, err := db.dir.Stat()
 	if err != nil || info.ModTime().Equal(db.dirSynced) {
 		return err
 	}
+	db.adviseLogs()
 	if err := db.dir.Sync(); err != nil {
 		return err
 	}

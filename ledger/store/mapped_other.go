@@ -3,3 +3,5 @@
 package store
 
 func (*DB) unmapTables() {}
+
+func (*DB) adviseLogs() {}

@@ -28,18 +28,29 @@ func (db *DB) unmapTables() {
 	defer txn.Close()
 	defer txn.badger.NewIterator(badger.IteratorOptions{}).Close()
 	listed := map[string]int{}
-	dir, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", db.dir.Fd()))
 	for _, t := range append(before, db.badger.Tables()...) {
-		listed[table.NewFilename(t.ID, dir)]++
+		listed[table.IDToFilename(t.ID)]++
 	}
+	db.advise(syscall.MADV_DONTNEED, func(name string) bool { return listed[name] == 2 })
+}
+
+// adviseLogs turns reading ahead off for the logs, which are written through their mappings. It
+// would cache them in ever larger folios, and a sync writes a whole folio: half a megabyte for one claim.
+func (db *DB) adviseLogs() {
+	db.advise(syscall.MADV_RANDOM, func(name string) bool { return strings.HasSuffix(name, ".mem") || strings.HasSuffix(name, ".vlog") })
+}
+
+// advise tells the system how some of the store's mapped files will be used.
+func (db *DB) advise(advice uintptr, to func(name string) bool) {
+	dir, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", db.dir.Fd()))
 	regions, _ := os.ReadFile("/proc/self/maps")
 	for line := range strings.SplitSeq(string(regions), "\n") {
 		var start, end uintptr
-		if path := strings.IndexByte(line, '/'); path < 0 || listed[line[path:]] != 2 {
+		if _, name, ours := strings.Cut(line, " "+dir+"/"); !ours || !to(name) {
 			continue
 		}
 		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err == nil {
-			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, start, end-start, syscall.MADV_DONTNEED) // it is only advice
+			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, start, end-start, advice) // it is only advice
 		}
 	}
 }
