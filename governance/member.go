@@ -120,7 +120,7 @@ func (r *roll) count(m Member, change int64) {
 
 var (
 	members = state.NewTable[Member]("member").Shared(256)
-	rollRow = state.NewTable[roll]("roll")
+	rollRow = state.NewTable[roll]("roll").Shared(1)
 )
 
 // MemberOf returns a present or past member.

@@ -57,8 +57,8 @@ func BenchmarkTask(b *testing.B) {
 			net := processes(b, 4)
 			buyer, seller := net.Nodes[0].Client(), net.Nodes[1].Client()
 			offer := api.NewTask{Spec: jsontext.Value(riskSchema), Terms: task.Terms{Executor: net.Nodes[1].DID.Actor(""), Bond: 25, Reward: 1, Verifier: verifier.JSONSchema}}
-			nodetest.Must(b, buyer, api.TransferCredits, credit.Payment{To: offer.Executor, Amount: 20_000})
-			nodetest.Must(b, seller, api.StakeCredits, credit.Amount{Amount: 20_000})
+			nodetest.Must(b, buyer, api.TransferCredits, credit.Payment{To: offer.Executor, Amount: 100_000})
+			nodetest.Must(b, seller, api.StakeCredits, credit.Amount{Amount: 100_000})
 			var mu sync.Mutex
 			var judging []time.Duration
 			drive(b, clients, func(int) error {

@@ -23,6 +23,10 @@ const (
 	leastSearch = 3 * time.Second
 	// absentPause is how often a juror looks again for papers that are long in coming.
 	absentPause = time.Second
+	// Findings wait up to holdFindings for those that built-in verifiers are still at, so that
+	// all of a block's duties are answered in the next. Past maxUnsent of them, duties wait.
+	holdFindings, maxUnsent = 25 * time.Millisecond, 16 * task.MaxFindings
+	maxAttesting            = 16
 )
 
 // declare tells the ledger which verifiers this governor runs, if that has changed.
@@ -51,51 +55,79 @@ type duty struct {
 	since, lookedAt time.Time
 }
 
-// finding is what this node says of a task, with its reason if it objects.
+// finding is what this node says of a task, if anything, with its reason if it objects.
 type finding struct {
 	task.Said
 	reason *chain.Draft
+	bench  *bench
 }
 
-// juror is this node's service on juries. One goroutine owns its duties.
+// bench counts the duties in hand for one sort of verifier.
+type bench struct{ busy, seats int }
+
+// juror is this node's service on juries. One goroutine owns its fields.
 type juror struct {
 	*tasks
 	mark         int64
 	waiting      []*duty
-	quick, tools chan struct{}
-	freed        notify.Kick
-	findings     chan finding
+	quick, tools bench
+	found        chan finding
+	unsent       []finding
+	attesting    int
+	attested     chan struct{}
 	working      sync.WaitGroup
 }
 
 func (t *tasks) serveOnJuries(ctx context.Context) {
 	j := &juror{
-		tasks: t, freed: notify.NewKick(), findings: make(chan finding, 16*task.MaxFindings),
-		quick: make(chan struct{}, maxQuickDuties), tools: make(chan struct{}, maxToolDuties),
+		tasks: t, quick: bench{seats: maxQuickDuties}, tools: bench{seats: maxToolDuties},
+		found: make(chan finding, maxQuickDuties+maxToolDuties), attested: make(chan struct{}, maxAttesting),
 	}
 	defer j.working.Wait()
-	j.working.Go(func() { j.attest(ctx) })
 	tick := time.NewTicker(absentPause)
 	defer tick.Stop()
+	var held <-chan time.Time
 	for {
 		committed, grew := t.Ledger.Committed.Next(), t.Chain.Grew.Next()
 		// Old blocks show duties that were discharged long ago.
-		if t.Ledger.Level() {
+		if t.Ledger.Level() && len(j.unsent) < maxUnsent {
 			if err := t.DB.View(func(r state.Reader) error { return j.dispatch(ctx, r) }); err != nil {
 				t.Log.Error("cannot read this juror's duties", "err", err)
 			}
+		}
+		if j.quick.busy == 0 {
+			j.attest(ctx)
+		}
+		if len(j.unsent) == 0 {
+			held = nil
+		} else if held == nil {
+			held = time.After(holdFindings)
 		}
 		if len(j.waiting) == 0 {
 			grew = nil
 		}
 		select {
+		case f := <-j.found:
+			for j.collect(f); len(j.found) > 0; {
+				j.collect(<-j.found)
+			}
+		case <-held:
+			held = nil
+			j.attest(ctx)
+		case <-j.attested:
+			j.attesting--
 		case <-committed:
 		case <-grew:
-		case <-j.freed:
 		case <-tick.C:
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+func (j *juror) collect(f finding) {
+	if f.bench.busy--; f.Finding != "" {
+		j.unsent = append(j.unsent, f)
 	}
 }
 
@@ -116,11 +148,11 @@ func (j *juror) dispatch(ctx context.Context, r state.Reader) error {
 		}
 	}
 	j.waiting = slices.DeleteFunc(j.waiting, func(d *duty) bool {
-		slots := j.quick
+		b := &j.quick
 		if verifier.RunsTools(d.Verifier) {
-			slots = j.tools
+			b = &j.tools
 		}
-		if len(slots) == cap(slots) || now.Sub(d.since) > absentPause && now.Sub(d.lookedAt) < absentPause {
+		if b.busy == b.seats || now.Sub(d.since) > absentPause && now.Sub(d.lookedAt) < absentPause {
 			return false
 		}
 		if !task.IsLive(r, d.ID) {
@@ -130,11 +162,11 @@ func (j *juror) dispatch(ctx context.Context, r state.Reader) error {
 			d.lookedAt = now
 			return false
 		}
-		slots <- struct{}{}
+		b.busy++
 		j.working.Go(func() {
-			j.work(ctx, d.Task)
-			<-slots
-			j.freed.Send()
+			f := j.work(ctx, d.Task)
+			f.bench = b
+			j.found <- f
 		})
 		return true
 	})
@@ -144,7 +176,7 @@ func (j *juror) dispatch(ctx context.Context, r state.Reader) error {
 // ripe reports whether a duty's papers are here, or half the jury's time has gone in waiting for an output.
 func (j *juror) ripe(r state.Reader, d *duty) bool {
 	here := func(s task.Sealed) bool {
-		_, _, ok := chain.Raw(r, s.Record)
+		_, _, ok := chain.Locate(r, s.Record)
 		return ok
 	}
 	if d.State == task.Offered || here(d.Output) {
@@ -153,11 +185,11 @@ func (j *juror) ripe(r state.Reader, d *duty) bool {
 	return time.Since(d.since) > leastSearch && task.TimeLeft(r, d.ID) < time.Duration(d.VerifySeconds)*time.Second/2
 }
 
-func (j *juror) work(ctx context.Context, t task.Task) {
+func (j *juror) work(ctx context.Context, t task.Task) finding {
 	f := finding{Said: task.Said{Ref: task.Ref{ID: t.ID}}}
 	var reason string
 	if f.Finding, reason = j.find(ctx, t); f.Finding == "" || ctx.Err() != nil {
-		return
+		return finding{}
 	}
 	if reason != "" {
 		if err := j.DB.View(func(r state.Reader) (err error) {
@@ -169,10 +201,7 @@ func (j *juror) work(ctx context.Context, t task.Task) {
 			f.reason, f.Reason = nil, identity.ID{} // the finding counts without it
 		}
 	}
-	select {
-	case j.findings <- f:
-	case <-ctx.Done():
-	}
+	return f
 }
 
 // find returns what this node makes of a spec or an output, or nothing if it has nothing to say.
@@ -208,24 +237,15 @@ func (j *juror) find(ctx context.Context, t task.Task) (task.Finding, string) {
 	return task.Finding(result.Verdict), result.Reason
 }
 
-// attest sends findings to the ledger: as many at once as are ready.
+// attest starts the unsent findings on their way to the ledger.
 func (j *juror) attest(ctx context.Context) {
-	for {
-		var ready []finding
-		select {
-		case f := <-j.findings:
-			ready = append(ready, f)
-		case <-ctx.Done():
-			return
-		}
-		for len(j.findings) > 0 && len(ready) < cap(j.findings) {
-			ready = append(ready, <-j.findings)
-		}
-		var sending sync.WaitGroup
-		for some := range slices.Chunk(ready, task.MaxFindings) {
-			sending.Go(func() { j.send(ctx, some) })
-		}
-		sending.Wait()
+	for ; len(j.unsent) > 0 && j.attesting < maxAttesting; j.attesting++ {
+		some := j.unsent[:min(len(j.unsent), task.MaxFindings)]
+		j.unsent = j.unsent[len(some):]
+		j.working.Go(func() {
+			j.send(ctx, some)
+			j.attested <- struct{}{}
+		})
 	}
 }
 

@@ -41,6 +41,9 @@ var Attest = &state.Op[Attestation, Counted]{
 			return out, refusal.Field("findings", "is over the limit of %d", MaxFindings)
 		}
 		for _, said := range a.Findings {
+			if !IsLive(tx, said.ID) { // the last jurors' verdicts, as a rule
+				continue
+			}
 			t, _ := tasks.Get(tx, said.ID)
 			seat := t.Seat(tx.Node())
 			if seat < 0 || !t.note(seat, said) {

@@ -24,7 +24,7 @@ type Offering struct {
 }
 
 var (
-	offerings = state.NewTable[Offering]("task-verifiers")
+	offerings = state.NewTable[Offering]("task-verifiers").Shared(256)
 	labelForm = regexp.MustCompile(`^[!-~]{1,64}$`)
 )
 
