@@ -17,7 +17,7 @@ func TuneRuntime(ctx context.Context) {
 	const (
 		gcPercent, worthFreeing = 200, 8 << 20
 		// Garbage is collected sooner near this much memory, unless what is in use needs more.
-		softLimit = 320 << 20
+		softLimit = 384 << 20
 		// A node is busy if it allocates so much in one tick, and at rest after some ticks of far less.
 		tick, busy, quiet, restAfter = 250 * time.Millisecond, 2 << 20, 512 << 10, 8
 	)
