@@ -34,7 +34,7 @@ func (c *benchCmd) Run(e *env) error {
 	if c.Time <= 0 || c.Operations < 2 {
 		return errors.New("--time must be above 0, and --operations at least 2")
 	}
-	debug.SetGCPercent(800) // the clients share the cores with what they measure
+	debug.SetGCPercent(300) // the clients share the cores with what they measure
 	var rows api.List[bench.Row]
 	options := bench.Options{Binary: binary, Dir: c.Dir, ACP: c.ACP, Tessera: c.Tessera, KVStore: c.KVStore, Time: c.Time, Operations: c.Operations, Only: c.Only}
 	if err := bench.Run(e, options, func(row bench.Row) {

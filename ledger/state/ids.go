@@ -18,7 +18,7 @@ func IDsUnder(r Reader, space string, from identity.ID) iter.Seq[identity.ID] {
 }
 
 // OpsFrom yields the ids of committed operations in order, starting at from.
-func OpsFrom(r Reader, from identity.ID) iter.Seq[identity.ID] { return IDsUnder(r, opSpace, from) }
+func OpsFrom(r Reader, from identity.ID) iter.Seq[identity.ID] { return IDsUnder(r, OpSpace, from) }
 
 // SubjectsStarting yields the log's subjects that start with prefix, less those that extend another.
 func SubjectsStarting(r Reader, prefix string) iter.Seq[string] {

@@ -52,11 +52,13 @@ func encodeEntry[T any](tx *Tx, e Entry[T], canonical bool) []byte {
 	return raw
 }
 
+// OpSpace holds the place in the log of each committed operation, by its id.
+const OpSpace = IndexSpace + "op/"
+
 // Entries are stored in compressed runs, under the index of each run's last entry.
 const (
 	runSpace     = IndexSpace + "log/"
 	nodeSpace    = IndexSpace + "log-node/"
-	opSpace      = IndexSpace + "op/"
 	subjectSpace = IndexSpace + "subject/"
 	runBytes     = 24 << 10
 )
@@ -107,7 +109,7 @@ func decodeRun(stored []byte) (run []Result, _ error) {
 func (tx *Tx) record(r Result) {
 	pointTo := func(key string) { tx.Set(key, binary.AppendVarint(nil, tx.LogIndex())) }
 	if r.Entry != nil {
-		pointTo(opSpace + tx.Op.Raw())
+		pointTo(OpSpace + tx.Op.Raw())
 		for _, subject := range tx.subjects {
 			pointTo(subjectSpace + subject)
 		}
@@ -129,7 +131,7 @@ func logIndex(r Reader, key string) (int64, bool) {
 }
 
 // OpIndex returns the place in the log of a committed operation.
-func OpIndex(r Reader, op identity.ID) (int64, bool) { return logIndex(r, opSpace+op.Raw()) }
+func OpIndex(r Reader, op identity.ID) (int64, bool) { return logIndex(r, OpSpace+op.Raw()) }
 
 // SubjectIndex returns the place in the log of the newest entry about id.
 func SubjectIndex(r Reader, id string) (int64, bool) { return logIndex(r, subjectSpace+id) }

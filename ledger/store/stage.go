@@ -52,6 +52,7 @@ func (db *DB) Stage(writes []state.Write) error {
 		s.next = btree.NewMap[string, []byte](degree)
 	}
 	for _, w := range writes {
+		db.ops.add(w.Key)
 		if old, replaced := s.next.Set(w.Key, w.Value); replaced {
 			size -= len(w.Key) + len(old) + rowOverhead
 		}
@@ -102,7 +103,7 @@ func (db *DB) keepCheckpointed(ctx context.Context) {
 func (db *DB) begin(update bool) *Txn {
 	for {
 		staged := db.staged.now.Load()
-		t := &Txn{badger: db.badger.NewTransactionAt(db.versions.enter(), update), staged: staged, versions: &db.versions}
+		t := &Txn{badger: db.badger.NewTransactionAt(db.versions.enter(), update), staged: staged, ops: db.ops, versions: &db.versions}
 		// With nothing staged the disk alone is whole. Otherwise it may since have got newer rows than these.
 		if staged == nil || db.staged.now.Load() == staged {
 			return t

@@ -37,6 +37,7 @@ type DB struct {
 	dir      *os.File
 	staged   stage
 	versions versions
+	ops      *opFilter
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -55,7 +56,7 @@ func settings(dir string, log *slog.Logger) badger.Options {
 		WithChecksumVerificationMode(options.OnBlockRead).WithVerifyValueChecksum(true).
 		WithMemTableSize(32 << 20).WithNumMemtables(2).WithNumCompactors(2).
 		WithValueThreshold(64 << 10).WithValueLogFileSize(64 << 20).
-		WithBloomFalsePositive(0.001). // each operation is looked for, and missed, in every level
+		WithBloomFalsePositive(0.001). // each of a peer's records is looked for, and missed, in every level
 		WithBlockCacheSize(16 << 20).WithIndexCacheSize(0)
 }
 
@@ -76,7 +77,7 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	if newest < marked {
 		return nil, errors.Join(fmt.Errorf("%s has lost its last %d writes: %w", dir, marked-newest, ErrDamaged), b.Close())
 	}
-	db := &DB{badger: b, versions: versions{tried: newest, durable: newest, views: map[uint64]int{}}}
+	db := &DB{badger: b, ops: newOpFilter(), versions: versions{tried: newest, durable: newest, views: map[uint64]int{}}}
 	if db.marks, err = os.OpenFile(filepath.Join(dir, markFile), os.O_CREATE|os.O_WRONLY, 0o600); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -85,6 +86,11 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	}
 	var ctx context.Context
 	ctx, db.stop = context.WithCancel(context.Background())
+	db.running.Go(func() {
+		view := db.Snapshot()
+		defer view.Close()
+		db.ops.fill(ctx, view)
+	})
 	db.running.Go(func() { db.keepSmall(ctx) })
 	db.running.Go(func() { db.keepCheckpointed(ctx) })
 	db.running.Go(func() {

@@ -15,6 +15,7 @@ import (
 type Txn struct {
 	badger *badger.Txn
 	staged *rows
+	ops    *opFilter
 	// versions is nil once the view is closed.
 	versions         *versions
 	changed, deleted bool
@@ -30,6 +31,9 @@ func (t *Txn) Close() {
 
 // Get implements [state.Reader].
 func (t *Txn) Get(key string) ([]byte, bool) {
+	if t.ops.rulesOut(key) {
+		return nil, false
+	}
 	if t.staged != nil {
 		if raw, ok := t.staged.Get(key); ok {
 			return raw, raw != nil
@@ -87,6 +91,7 @@ func (t *Txn) scanDisk(span state.Range, start string) iter.Seq2[string, []byte]
 // Set implements [state.Writer]. The value must not be empty.
 func (t *Txn) Set(key string, value []byte) {
 	t.changed = true
+	t.ops.add(key)
 	must(t.badger.Set([]byte(key), value))
 }
 

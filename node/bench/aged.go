@@ -21,20 +21,28 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 	tenth := Load{Clients: manyClients, Time: time.Hour, Count: max(1, r.Operations/2/parts)}
 	founder := net.Nodes[0].Client()
 	c, err := NewCovenant(r.ctx, founder, manyClients)
-	var last, fresh Sample
+	// The aged rate is that of the last half, which spans a compaction of the store; one tenth has it or not by luck.
+	var fresh, aged Sample
 	for i := 0; err == nil && i < parts; i++ {
-		last, err = tenth.Run(r.ctx, c.Contribute)
-		committing += last.Elapsed.Seconds()
+		var s Sample
+		s, err = tenth.Run(r.ctx, c.Contribute)
+		if committing += s.Elapsed.Seconds(); i == 0 {
+			fresh = s
+		} else if i >= parts/2 {
+			aged = aged.plus(s)
+		}
 	}
 	if err != nil {
 		return 0, 0, err
 	}
-	// The first tenth was minutes ago, and a shared machine's speed drifts.
+	// A shared machine's speed drifts, so the fresh rate is taken both before and after.
 	err = r.onFederation(len(net.Nodes), func(other *devnet.Net) error {
 		c, err := NewCovenant(r.ctx, other.Nodes[0].Client(), manyClients)
-		if err == nil {
-			fresh, err = tenth.Run(r.ctx, c.Contribute)
+		if err != nil {
+			return err
 		}
+		s, err := tenth.Run(r.ctx, c.Contribute)
+		fresh = fresh.plus(s)
 		return err
 	})
 	goal, statusErr := client.Call(r.ctx, founder, api.GetStatus, api.None{})
@@ -42,7 +50,7 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 		return 0, 0, err
 	}
 	size := fmt.Sprint("-", len(net.Nodes))
-	r.report(Row{Name: "aged-contributions" + size, Unit: perSecond, Hansa: last.Rate(), Against: "a new federation", Peer: fresh.Rate()})
+	r.report(Row{Name: "aged-contributions" + size, Unit: perSecond, Hansa: aged.Rate(), Against: "a new federation", Peer: fresh.Rate()})
 	r.report(Row{Name: "disk-per-operation" + size, Unit: "bytes", Hansa: float64(diskUse(net.Nodes[0].Home)) / float64(goal.Ledger.Entries)})
 	start := time.Now()
 	joiner, err := net.Add(r.ctx)

@@ -81,6 +81,7 @@ var measures = []measure{
 	{name: "claims-bulk", unit: perSecond, against: tessera, nodes: 1, ours: bulkClaims, theirs: claims(manyClients, Sample.Rate)},
 	{name: "claim-time", unit: millis, against: tessera, nodes: 1, ours: claims(1, median), theirs: claims(1, median)},
 	{name: "audit-rows", unit: perSecond, against: acp, nodes: 1, ours: auditRate, theirs: auditRate},
+	{name: "catch-up-1", unit: "s", against: "committing", nodes: 1, pair: catchUp},
 	{name: "catch-up-4", unit: "s", against: "committing", nodes: 4, pair: catchUp},
 	{name: "catch-up-10", unit: "s", against: "committing", nodes: 10, pair: catchUp},
 	{name: "aged-claims", unit: perSecond, against: "a new node", nodes: 1, pair: agedClaims},
