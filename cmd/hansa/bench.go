@@ -23,7 +23,7 @@ type benchCmd struct {
 	Dir        string         `type:"path" help:"Where the nodes keep their data meanwhile. The default is the temporary folder."`
 	ACP        string         `name:"acp" placeholder:"URL" help:"A reference server of the Agent Covenant Protocol to compare with."`
 	Tessera    string         `placeholder:"URL" help:"A Tessera log to compare with."`
-	KVStore    string         `name:"kvstore" placeholder:"URL" help:"The RPC of CometBFT's kvstore to compare with."`
+	KVStore    string         `name:"kvstore" placeholder:"URL" help:"Where the peers' program runs CometBFT's kvstore, to compare with."`
 }
 
 func (c *benchCmd) Run(e *env) error {

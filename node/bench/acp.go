@@ -81,21 +81,20 @@ func NewCovenant(ctx context.Context, server *client.Client, members int) (_ *Co
 	return c, err
 }
 
-func (c *Covenant) propose(member int) (reply, error) {
-	return c.call(c.Members[member], "POST", "/tools/propose_passage", `{"params":{"unit_count":10}}`)
-}
+const proposeTool, proposal = "/tools/propose_passage", `{"params":{"unit_count":10}}`
 
 // Propose is one ledger operation.
 func (c *Covenant) Propose(member int) error {
-	_, err := c.propose(member)
+	_, err := c.Members[member].Do(c.ctx, "POST", proposeTool, []byte(proposal))
 	return err
 }
 
 // Contribute is two: a member proposes, and the owner approves.
 func (c *Covenant) Contribute(member int) error {
-	r, err := c.propose(member)
+	r, err := c.call(c.Members[member], "POST", proposeTool, proposal)
 	if err == nil {
-		_, err = c.call(c.Owner, "POST", "/tools/approve_draft", `{"params":{"draft_id":%q,"unit_count":10,"acceptance_ratio":1}}`, r.Receipt.Extra.DraftID)
+		_, err = c.Owner.Do(c.ctx, "POST", "/tools/approve_draft",
+			fmt.Appendf(nil, `{"params":{"draft_id":%q,"unit_count":10,"acceptance_ratio":1}}`, r.Receipt.Extra.DraftID))
 	}
 	return err
 }

@@ -150,14 +150,14 @@ var (
 	contributionTime = onCovenant(1, (*Covenant).Contribute, median)
 )
 
-func stockRate(r runner, server *client.Client) (float64, error) {
-	return kvstore{r.ctx, server}.rate(Load{Clients: manyClients, Time: r.Time})
-}
+var (
+	stockRate = onKVStore(func(r runner, k kvstore) (float64, error) { return k.rate(Load{Clients: manyClients, Time: r.Time}) })
 
-func stockCommitTime(r runner, server *client.Client) (float64, error) {
-	s, err := Load{Clients: 1, Time: r.Time}.Run(r.ctx, kvstore{r.ctx, server}.commit)
-	return median(s), err
-}
+	stockCommitTime = onKVStore(func(r runner, k kvstore) (float64, error) {
+		s, err := Load{Clients: 1, Time: r.Time}.Run(r.ctx, k.commit)
+		return median(s), err
+	})
+)
 
 // Claim returns the n-th claim of the load.
 func Claim(n int) []byte {

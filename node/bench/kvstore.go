@@ -20,6 +20,39 @@ type kvstore struct {
 	rpc *client.Client
 }
 
+// onKVStore measures a new kvstore, which the peers' program runs for as long as a request to it is open.
+func onKVStore(measure func(runner, kvstore) (float64, error)) figure {
+	return func(r runner, peers *client.Client) (float64, error) {
+		running, err := peers.Open(r.ctx, "GET", "/", nil)
+		if err != nil {
+			return 0, err
+		}
+		defer running.Close()
+		var url string
+		if _, err := fmt.Fscanln(running, &url); err != nil {
+			return 0, fmt.Errorf("%s gave no kvstore: %w", peers.URL, err)
+		}
+		k := kvstore{r.ctx, peers.At(url)}
+		if err := k.awaitBlocks(); err != nil {
+			return 0, err
+		}
+		return measure(r, k)
+	}
+}
+
+// awaitBlocks returns once the validators have found each other.
+func (k kvstore) awaitBlocks() error {
+	for giveUp := time.Now().Add(time.Minute); ; {
+		status, err := k.get("/status")
+		if status.SyncInfo.Height > 2 {
+			return nil
+		}
+		if time.Now().After(giveUp) || !notify.Wait(k.ctx, nil, 100*time.Millisecond) {
+			return errors.Join(errors.New("the kvstore makes no blocks"), err)
+		}
+	}
+}
+
 type rpcResult struct {
 	SyncInfo struct {
 		Height int64 `json:"latest_block_height,string"`

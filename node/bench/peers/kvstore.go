@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,6 +30,27 @@ func freeAddress() string {
 	}
 	defer l.Close()
 	return l.Addr().String()
+}
+
+// serveKVStore answers each request with the RPC of a new kvstore, which runs while that request
+// stays open. An idle one still makes blocks, and would slow whatever is measured beside it.
+func serveKVStore(dir string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		home, err := os.MkdirTemp(dir, "kvstore-")
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		defer os.RemoveAll(home)
+		url, wait, err := startKVStore(r.Context(), home)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		fmt.Fprintln(w, url)
+		_ = http.NewResponseController(w).Flush() // if the caller has gone, the validators end
+		wait()
+	}
 }
 
 // startKVStore runs CometBFT's stock kvstore on four validators, each a process, and returns the first one's RPC.

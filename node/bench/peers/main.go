@@ -7,9 +7,12 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -39,11 +42,13 @@ func serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	kvstore, wait, err := startKVStore(ctx, dir)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("--tessera %s --kvstore %s\n", tessera, kvstore)
-	wait()
-	return nil
+	kvstores := &http.Server{Handler: serveKVStore(dir), ReadHeaderTimeout: time.Minute, BaseContext: func(net.Listener) context.Context { return ctx }}
+	go kvstores.Serve(listener) //nolint:errcheck // it ends with the shutdown below
+	fmt.Printf("--tessera %s --kvstore http://%s\n", tessera, listener.Addr())
+	<-ctx.Done()
+	return kvstores.Shutdown(context.Background())
 }
