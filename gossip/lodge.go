@@ -3,12 +3,15 @@ package gossip
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/chain"
 	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/state"
 )
+
+const lodgeHedge = 50 * time.Millisecond
 
 var lodgeRPC = RPC[chain.Head, bool]{Name: "lodge/1", MaxQuestion: 256, MaxAnswer: 1024}
 
@@ -18,8 +21,13 @@ func (h *Host) Lodge(ctx context.Context, head chain.Head, peers []identity.DID)
 	defer cancel()
 	peers = slices.DeleteFunc(slices.Clone(peers), func(p identity.DID) bool { return !h.Connected(p) })
 	answers := make(chan bool, len(peers))
-	for _, peer := range peers {
+	for i, peer := range peers {
 		go func() {
+			// One peer is enough and as a rule answers at once, so the others are asked only if it does not.
+			if first := i == int(head.Seq)%len(peers); !first && !notify.Wait(ctx, nil, lodgeHedge) {
+				answers <- false
+				return
+			}
 			held, err := lodgeRPC.Call(ctx, h, peer, head)
 			answers <- held && err == nil
 		}()

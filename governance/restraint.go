@@ -97,6 +97,9 @@ func Permit(r state.Reader, actor identity.Actor, access state.Access) error {
 	return nil
 }
 
+// AnyRestrained reports whether [Permit] can answer differently for two agents of one node.
+func AnyRestrained(r state.Reader) bool { return rollOf(r).Restraints > 0 }
+
 // Require refuses a node that is not an active member with at least that mode in force.
 func Require(r state.Reader, node identity.DID, least identity.Mode) error {
 	switch m, _ := MemberOf(r, node); {

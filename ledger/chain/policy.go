@@ -29,8 +29,10 @@ type standing struct {
 	member governance.Member
 	params governance.Params
 	// key is the signing key that the ledger shows with the member's epoch.
-	key     identity.PrivateKey
-	writers sync.Map // of the agents that may write
+	key identity.PrivateKey
+	// writers has the agents that may write. Unless somebody is restrained, "" stands for them all.
+	writers    sync.Map
+	restraints bool
 }
 
 func (c *Chain) currentStanding() (*standing, error) {
@@ -44,7 +46,7 @@ func (c *Chain) currentStanding() (*standing, error) {
 	keys := c.cfg.Secrets.Held() // before the view, which is then no older
 	err := c.View(func(r state.Reader) error {
 		next.member, _ = governance.MemberOf(r, c.cfg.Self)
-		next.params = governance.CharterOf(r).Params
+		next.params, next.restraints = governance.CharterOf(r).Params, governance.AnyRestrained(r)
 		i := slices.IndexFunc(keys, func(k identity.KeySet) bool { return k.Signing.Public() == next.member.Keys.Signing })
 		if i >= 0 {
 			next.key = keys[i].Signing
@@ -67,7 +69,11 @@ func (c *Chain) mayWrite(agent string, least identity.Mode, audience Audience) e
 	if !c.keeps(audience) {
 		return refusal.Field("visibility", "is %s, which is outside this node's memory_scope", audience)
 	}
-	if _, known := s.writers.Load(agent); known && least == identity.Contributor {
+	writer := ""
+	if s.restraints {
+		writer = agent
+	}
+	if _, known := s.writers.Load(writer); known && least == identity.Contributor {
 		return nil
 	}
 	writes := least.AtLeast(identity.Contributor)
@@ -75,7 +81,7 @@ func (c *Chain) mayWrite(agent string, least identity.Mode, audience Audience) e
 		return governance.Permit(r, c.cfg.Self.Actor(agent), state.Access{Mode: least, Unpaused: !writes})
 	})
 	if err == nil && writes {
-		s.writers.Store(agent, true)
+		s.writers.Store(writer, true)
 	}
 	return err
 }

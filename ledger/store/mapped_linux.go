@@ -4,23 +4,25 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
+	"golang.org/x/sys/unix"
 )
 
-// maxMapped is how much of mapped files the process may have resident before the tables' pages are let go.
+// maxMapped is how much of mapped files the process may have resident before the store's pages are let go.
 const maxMapped = 96 << 20
 
-// unmapTables takes the tables' pages out of the process, where every page that
-// was ever read or written would stay. They remain in the system's cache.
-func (db *DB) unmapTables() {
+// unmapFiles takes the files' pages out of the process, where every page that
+// was ever read or written would stay. The tables' remain in the system's cache.
+func (db *DB) unmapFiles() (needed bool) {
 	var size, resident, mapped int
 	statm, _ := os.ReadFile("/proc/self/statm")
 	if _, err := fmt.Sscan(string(statm), &size, &resident, &mapped); err != nil || mapped*os.Getpagesize() < maxMapped {
-		return
+		return false
 	}
+	// A log can be unmapped at any time, so it gets advice that harms nothing else at its address. It is seldom read again.
+	db.advise(unix.MADV_PAGEOUT, isLog)
 	// An iterator keeps the tables of its time mapped, so their addresses cannot pass
 	// to other memory meanwhile. Those listed both before and after it are among them.
 	before := db.badger.Tables()
@@ -31,13 +33,16 @@ func (db *DB) unmapTables() {
 	for _, t := range append(before, db.badger.Tables()...) {
 		listed[table.IDToFilename(t.ID)]++
 	}
-	db.advise(syscall.MADV_DONTNEED, func(name string) bool { return listed[name] == 2 })
+	db.advise(unix.MADV_DONTNEED, func(name string) bool { return listed[name] == 2 })
+	return true
 }
 
 // adviseLogs turns reading ahead off for the logs, which are written through their mappings. It
 // would cache them in ever larger folios, and a sync writes a whole folio: half a megabyte for one claim.
-func (db *DB) adviseLogs() {
-	db.advise(syscall.MADV_RANDOM, func(name string) bool { return strings.HasSuffix(name, ".mem") || strings.HasSuffix(name, ".vlog") })
+func (db *DB) adviseLogs() { db.advise(unix.MADV_RANDOM, isLog) }
+
+func isLog(name string) bool {
+	return strings.HasSuffix(name, ".mem") || strings.HasSuffix(name, ".vlog")
 }
 
 // advise tells the system how some of the store's mapped files will be used.
@@ -50,7 +55,7 @@ func (db *DB) advise(advice uintptr, to func(name string) bool) {
 			continue
 		}
 		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err == nil {
-			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, start, end-start, advice) // it is only advice
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, advice) // it is only advice
 		}
 	}
 }

@@ -2,6 +2,6 @@
 
 package store
 
-func (*DB) unmapTables() {}
+func (*DB) unmapFiles() (needed bool) { return false }
 
 func (*DB) adviseLogs() {}

@@ -14,28 +14,36 @@ import (
 )
 
 const (
-	// The store is trimmed this often while it is written to, and while it is not.
-	busyTrim, idleTrim = 50 * time.Millisecond, 250 * time.Millisecond
+	// The store is trimmed this often: just after its files took too much memory, as in a compaction; while it is written to; and at rest.
+	pressedTrim, busyTrim, idleTrim = 15 * time.Millisecond, 50 * time.Millisecond, 250 * time.Millisecond
 	// pooledBuffers is how many of its table builders' buffers Badger keeps.
 	pooledBuffers = 8
 	// While writes go on, enough bytes of them stay for one flush. Fresh memory costs more than the flush itself.
-	keptBuffers, keepBuffersFor = 128 << 20, time.Second
+	keptBuffers = 128 << 20
+	lately      = time.Second
 )
 
 // keepSmall gives back the memory that Badger would hold on to, until the store closes.
 func (db *DB) keepSmall(ctx context.Context) {
-	pool, lastWrite := bufferPool(db.badger), time.Time{}
+	pool := bufferPool(db.badger)
+	var written, pressed time.Time
 	for pause := idleTrim; notify.Wait(ctx, nil, pause); {
-		pause = idleTrim
 		if db.written.Swap(false) {
-			pause, lastWrite = busyTrim, time.Now()
+			written = time.Now()
 		}
-		if time.Since(lastWrite) < keepBuffersFor {
-			trimPool(pool, keptBuffers)
-		} else {
-			trimPool(pool, 0)
+		if db.unmapFiles() {
+			pressed = time.Now()
 		}
-		db.unmapTables()
+		budget := uint64(keptBuffers)
+		switch {
+		case time.Since(pressed) < lately:
+			pause = pressedTrim
+		case time.Since(written) < lately:
+			pause = busyTrim
+		default:
+			pause, budget = idleTrim, 0
+		}
+		trimPool(pool, budget)
 	}
 }
 

@@ -200,9 +200,17 @@ type ranking struct {
 }
 
 func (k *ranking) collect(q *Query, m match, scores []float32) {
-	weights := make([]float32, len(m.Authors))
+	// With few authors, the greatest weight is cheap to learn, and one test then passes over nearly every document.
+	const few = 64
+	weights, most := make([]float32, len(m.Authors)), float32(math.MaxFloat32)
+	if len(weights) > 0 && len(weights) <= few {
+		for i, author := range m.Authors {
+			weights[i] = q.Weight(author)
+		}
+		most = slices.Max(weights)
+	}
 	for doc, score := range slices.Backward(scores) {
-		if score == 0 {
+		if score*most <= k.floor {
 			continue
 		}
 		author := m.Author[doc]

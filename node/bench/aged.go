@@ -62,11 +62,18 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 	return catching, committing, err
 }
 
-// agedClaims compares a new node's rate of claims with its rate once it has many records, and agents who take turns.
+// agedClaims compares a new node's rate of claims with that of the last half of many, from agents who take turns.
 func agedClaims(r runner, net *devnet.Net) (aged, fresh float64, err error) {
 	const agents = 10_000
-	operator := net.Nodes[0].Client()
-	if fresh, err = claims(manyClients, Sample.Rate)(r, operator); err != nil {
+	operator, freshRate := net.Nodes[0].Client(), func() (rate float64, err error) {
+		err = r.onFederation(1, func(other *devnet.Net) (err error) {
+			rate, err = claims(manyClients, Sample.Rate)(r, other.Nodes[0].Client())
+			return err
+		})
+		return rate, err
+	}
+	before, err := freshRate()
+	if err != nil {
 		return 0, 0, err
 	}
 	callers := make([]*client.Client, agents)
@@ -83,10 +90,12 @@ func agedClaims(r runner, net *devnet.Net) (aged, fresh float64, err error) {
 		_, err := callers[n%agents].Do(r.ctx, "POST", api.PublishMemory.Path, Claim(n))
 		return err
 	}
-	_, err = Load{Clients: manyClients, Time: time.Hour, Count: r.Operations}.Run(r.ctx, claim)
-	s, agedErr := Load{Clients: manyClients, Time: r.Time}.Run(r.ctx, claim)
+	half := Load{Clients: manyClients, Time: time.Hour, Count: r.Operations / 2}
+	_, err = half.Run(r.ctx, claim)
+	s, agedErr := half.Run(r.ctx, claim)
 	r.reportPeak("peak-memory-claims", net)
-	return s.Rate(), fresh, errors.Join(err, agedErr)
+	after, afterErr := freshRate()
+	return s.Rate(), (before + after) / 2, errors.Join(err, agedErr, afterErr)
 }
 
 // reportPeak reports the most that any node has had resident, where /proc tells.
