@@ -55,7 +55,7 @@ func settings(dir string, log *slog.Logger) badger.Options {
 		WithSyncWrites(true).WithDetectConflicts(false).WithMetricsEnabled(false).
 		WithChecksumVerificationMode(options.OnBlockRead).WithVerifyValueChecksum(true).
 		WithMemTableSize(32 << 20).WithNumMemtables(2).WithNumCompactors(2).
-		// Most keys come in order, and each level rewrites them, so levels are few. Building a table takes 14 times its size in memory.
+		// Most keys come in order, and each level rewrites them, so levels are few. Building a table takes many times its size in memory.
 		WithBaseLevelSize(32 << 20).WithLevelSizeMultiplier(30).WithBaseTableSize(1 << 20).
 		WithValueThreshold(64 << 10).WithValueLogFileSize(64 << 20).
 		WithBloomFalsePositive(0.001). // each of a peer's records is looked for, and missed, in every level

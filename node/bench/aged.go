@@ -20,12 +20,25 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 	const parts = 10
 	tenth := Load{Clients: manyClients, Time: time.Hour, Count: max(1, r.Operations/2/parts)}
 	founder := net.Nodes[0].Client()
+	// Governors that share cores all compact at once, and a call may then be answered as pending. Its contribution is made anew.
+	var late atomic.Int64
+	patiently := func(c *Covenant) func(int) error {
+		return func(member int) error {
+			for {
+				err := c.Contribute(member)
+				if client.Code(err) != api.CodePending {
+					return err
+				}
+				late.Add(1)
+			}
+		}
+	}
 	c, err := NewCovenant(r.ctx, founder, manyClients)
 	// The aged rate is that of the last half, which spans a compaction of the store; one tenth has it or not by luck.
 	var fresh, aged Sample
 	for i := 0; err == nil && i < parts; i++ {
 		var s Sample
-		s, err = tenth.Run(r.ctx, c.Contribute)
+		s, err = tenth.Run(r.ctx, patiently(c))
 		if committing += s.Elapsed.Seconds(); i == 0 {
 			fresh = s
 		} else if i >= parts/2 {
@@ -41,7 +54,7 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 		if err != nil {
 			return err
 		}
-		s, err := tenth.Run(r.ctx, c.Contribute)
+		s, err := tenth.Run(r.ctx, patiently(c))
 		fresh = fresh.plus(s)
 		return err
 	})
@@ -51,6 +64,7 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 	}
 	size := fmt.Sprint("-", len(net.Nodes))
 	r.report(Row{Name: "aged-contributions" + size, Unit: perSecond, Hansa: aged.Rate(), Against: "a new federation", Peer: fresh.Rate()})
+	r.report(Row{Name: "pending-answers" + size, Unit: "calls", Hansa: float64(late.Load())})
 	r.report(Row{Name: "disk-per-operation" + size, Unit: "bytes", Hansa: float64(diskUse(net.Nodes[0].Home)) / float64(goal.Ledger.Entries)})
 	start := time.Now()
 	joiner, err := net.Add(r.ctx)
