@@ -15,6 +15,7 @@ import (
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
+	"github.com/hansa-node/hansa/ledger/state"
 	"github.com/hansa-node/hansa/node"
 	"github.com/hansa-node/hansa/node/api"
 	"github.com/hansa-node/hansa/node/client"
@@ -150,7 +151,14 @@ func Governors(t testing.TB, count int, options ...Option) []*Node {
 // Seat makes governors of members, by the votes of those among them that already are.
 func Seat(t testing.TB, nodes ...*Node) {
 	t.Helper()
-	if err := devnet.Seat(Context(t), Operators(nodes...)...); err != nil {
+	err := devnet.Seat(Context(t), Operators(nodes...)...)
+	// The old governors alone sign the block after the vote, and a test that stops a new one must not get into it.
+	first := nodes[0].Ledger
+	voted := first.Head().Height
+	if err := errors.Join(err, first.Await(Context(t), func(state.Reader) bool {
+		head := first.Head()
+		return head.Height > voted || head.Now == head.Signed
+	})); err != nil {
 		t.Fatal(err)
 	}
 }
