@@ -10,6 +10,7 @@ import (
 	dbm "github.com/cometbft/cometbft-db"
 	sm "github.com/cometbft/cometbft/state"
 	blockstore "github.com/cometbft/cometbft/store"
+	"github.com/cometbft/cometbft/types"
 	"github.com/syndtr/goleveldb/leveldb/opt"
 
 	"github.com/hansa-node/hansa/identity"
@@ -28,7 +29,11 @@ func OpenArchive(dir string) (*Archive, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	level, err := dbm.NewGoLevelDBWithOpts("blocks", dir, &opt.Options{BlockCacheCapacity: 2 << 20, DisableSeeksCompaction: true})
+	level, err := dbm.NewGoLevelDBWithOpts("blocks", dir, &opt.Options{
+		BlockCacheCapacity: 2 << 20, DisableSeeksCompaction: true,
+		// The first level is ten times this. A block's keys span all of it, so it is rewritten whole for every few megabytes.
+		CompactionTotalSize: 512 << 10,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("open the blocks in %s: %w", dir, err)
 	}
@@ -36,9 +41,27 @@ func OpenArchive(dir string) (*Archive, error) {
 	return &Archive{
 		db:         db,
 		blocks:     blockstore.NewBlockStore(dbm.NewPrefixDB(db, []byte("b/"))),
-		states:     sm.NewStore(dbm.NewPrefixDB(db, []byte("s/")), sm.StoreOptions{DiscardABCIResponses: true}),
+		states:     newStates(dbm.NewPrefixDB(db, []byte("s/"))),
 		evidenceDB: dbm.NewPrefixDB(db, []byte("e/")),
 	}, nil
+}
+
+// fastStore is what CometBFT's store of states is, beyond its interface.
+type fastStore interface {
+	sm.Store
+	LoadValidatorsFast(height int64) (*types.ValidatorSet, error)
+}
+
+// states loads past validators without their turns at proposing, which no caller reads. To work those
+// out, CometBFT would step through up to 100,000 earlier heights for every block and every proof.
+type states struct{ fastStore }
+
+func newStates(db dbm.DB) states {
+	return states{sm.NewStore(db, sm.StoreOptions{DiscardABCIResponses: true}).(fastStore)}
+}
+
+func (s states) LoadValidators(height int64) (*types.ValidatorSet, error) {
+	return s.LoadValidatorsFast(height)
 }
 
 // Close closes the archive.

@@ -161,7 +161,7 @@ func Open(cfg Config) (_ *Engine, err error) {
 	if e.evidence, err = evidence.NewPool(e.evidenceDB, e.states, e.blocks); err != nil {
 		return nil, err
 	}
-	e.exec = sm.NewBlockExecutor(watchedStore{e.states, e.saved}, log, e.conns.Consensus(), &mempool.NopMempool{},
+	e.exec = sm.NewBlockExecutor(watchedStore{e.states, e}, log, e.conns.Consensus(), &mempool.NopMempool{},
 		e.evidence, e.blocks)
 	e.saved(current)
 	return e, nil
@@ -243,13 +243,21 @@ func (e *Engine) saved(s sm.State) {
 // watchedStore tells the engine of each new state without a wait for the consensus lock.
 type watchedStore struct {
 	sm.Store
-	saved func(sm.State)
+	engine *Engine
 }
 
 func (w watchedStore) Save(s sm.State) error {
 	err := w.Store.Save(s)
 	if err == nil {
-		w.saved(s)
+		w.engine.saved(s)
 	}
 	return err
+}
+
+// LoadValidators spares each block two reads of the disk, for the signers of the block before.
+func (w watchedStore) LoadValidators(height int64) (*types.ValidatorSet, error) {
+	if v := w.engine.view.Load(); v.LastBlockHeight == height {
+		return v.LastValidators.Copy(), nil
+	}
+	return w.Store.LoadValidators(height)
 }
