@@ -29,8 +29,11 @@ func Replay(o Origin, stored state.Reader, blocks *quorum.Archive, scratch *stor
 		}
 	}
 	if advance(want.Height); err == nil {
-		err = scratch.View(func(replayed state.Reader) error {
-			return errors.Join(compare(stored, replayed, state.HashedSpace), compare(stored, replayed, state.IndexSpace))
+		err = scratch.View(func(replayed state.Reader) (err error) {
+			for _, space := range state.LedgerSpaces {
+				err = errors.Join(err, compare(stored, replayed, space))
+			}
+			return err
 		})
 	}
 	if governance.Supported(stored) == nil {

@@ -179,7 +179,7 @@ func (c *copier) everything(r state.Reader) error {
 		return errors.Join(err, store.ErrDamaged)
 	}
 	for key, value := range r.Scan(state.Range{}) {
-		if !strings.HasPrefix(key, state.HashedSpace) && !strings.HasPrefix(key, state.IndexSpace) {
+		if !state.InLedger(key) {
 			c.put(key, value)
 		}
 	}

@@ -80,7 +80,7 @@ func TestAnyEditOfTheStoreFailsVerification(t *testing.T) {
 		store := maps.Clone(p.Memory)
 		for key, value := range store {
 			repack := bytes.Clone
-			if strings.HasPrefix(key, state.IndexSpace+"log/") {
+			if strings.HasPrefix(key, state.LogSpace) {
 				value, repack = statetest.Must(s2.Decode(nil, value)), func(run []byte) []byte { return s2.Encode(nil, run) }
 			}
 			if !bytes.Contains(value, []byte(c.holding)) {

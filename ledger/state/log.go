@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -55,13 +56,17 @@ func encodeEntry[T any](tx *Tx, e Entry[T], canonical bool) []byte {
 // OpSpace holds the place in the log of each committed operation, by its id.
 const OpSpace = IndexSpace + "op/"
 
-// Entries are stored in compressed runs, under the index of each run's last entry.
 const (
-	runSpace     = IndexSpace + "log/"
 	nodeSpace    = IndexSpace + "log-node/"
 	subjectSpace = IndexSpace + "subject/"
-	runBytes     = 24 << 10
+	// Entries are stored in compressed runs, under the index of each run's last entry. No run crosses a shelf.
+	runBytes, shelfEntries = 24 << 10, 1 << 14
 )
+
+// shelfOf returns the prefix of the run that holds an entry. Newer shelves sort first, so that the
+// old log lies beyond every key that is still written. A compaction rewrites all that lies between
+// the keys of a table, and anywhere else that would be the whole log, again and again.
+func shelfOf(index int64) string { return LogSpace + Seq(math.MaxInt64-index/shelfEntries) }
 
 type logWriter struct {
 	tree   merkle.Tree
@@ -77,7 +82,7 @@ func (l *logWriter) append(r Result) {
 		l.writes = append(l.writes, Write{nodeSpace + n.Key(), h[:]})
 	})
 	l.run, l.bytes = append(l.run, r), l.bytes+len(r.Entry)
-	if l.bytes >= runBytes {
+	if l.bytes >= runBytes || l.tree.Size%shelfEntries == 0 {
 		l.flush()
 	}
 }
@@ -93,7 +98,8 @@ func (l *logWriter) flush() {
 		panic(Fault{err})
 	}
 	l.packed = s2.Encode(l.packed[:cap(l.packed)], l.plain.Bytes())
-	l.writes = append(l.writes, Write{runSpace + Seq(l.tree.Size-1), bytes.Clone(l.packed)})
+	last := l.tree.Size - 1
+	l.writes = append(l.writes, Write{shelfOf(last) + Seq(last), bytes.Clone(l.packed)})
 	l.run, l.bytes = l.run[:0], 0
 }
 
@@ -139,16 +145,21 @@ func SubjectIndex(r Reader, id string) (int64, bool) { return logIndex(r, subjec
 // Log yields committed entries in order, with their indexes, starting at from.
 func Log(r Reader, from int64) iter.Seq2[int64, Result] {
 	return func(yield func(int64, Result) bool) {
-		for key, raw := range r.Scan(Range{Prefix: runSpace, From: Seq(from)}) {
-			run, err := decodeRun(raw)
-			if err != nil {
-				panic(Fault{fmt.Errorf("decode %s: %w", key, err)})
-			}
-			last, _ := ParseSeq(strings.TrimPrefix(key, runSpace))
-			for i, result := range run {
-				if index := last + 1 - int64(len(run)-i); index >= from && !yield(index, result) {
-					return
+		for next, more := from, true; more; {
+			shelf := shelfOf(next)
+			more = false
+			for key, raw := range r.Scan(Range{Prefix: shelf, From: Seq(next)}) {
+				run, err := decodeRun(raw)
+				if err != nil {
+					panic(Fault{fmt.Errorf("decode %s: %w", key, err)})
 				}
+				last, _ := ParseSeq(key[len(shelf):])
+				for i, result := range run {
+					if index := last + 1 - int64(len(run)-i); index >= from && !yield(index, result) {
+						return
+					}
+				}
+				next, more = last+1, (last+1)%shelfEntries == 0
 			}
 		}
 	}
@@ -186,6 +197,6 @@ func LogTree(r Reader) merkle.Source {
 func SameLogRun(key string, a, b []byte) bool {
 	runA, errA := decodeRun(a)
 	runB, errB := decodeRun(b)
-	return strings.HasPrefix(key, runSpace) && errA == nil && errB == nil &&
+	return strings.HasPrefix(key, LogSpace) && errA == nil && errB == nil &&
 		slices.EqualFunc(runA, runB, func(x, y Result) bool { return bytes.Equal(x.Entry, y.Entry) })
 }

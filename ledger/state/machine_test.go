@@ -240,3 +240,32 @@ func TestIdlenessAndOutagesCostAtMostAnEighthOfAWindow(t *testing.T) {
 		t.Errorf("fired: %v", keys(l, "rang/"))
 	}
 }
+
+func TestTheLogReadsOnFromShelfToShelf(t *testing.T) {
+	l, me := newLedger(t)
+	const edge = state.ShelfEntries
+	growTo := func(size int64) {
+		for l.Head().Tree.Size < size {
+			requests := make([]state.Request, min(size-l.Head().Tree.Size, 999))
+			for i := range requests {
+				requests[i] = statetest.Request(l, "", editOp, edit{})
+			}
+			l.Block(l.Batch(me.Node(), requests...))
+		}
+	}
+	for _, size := range []int64{edge - 1, edge, 2*edge + 5} {
+		growTo(size)
+		for _, from := range []int64{0, edge - 1, edge, edge + 1, size - 1, size} {
+			next := from
+			for index, result := range state.Log(l, from) {
+				if index != next || len(result.Entry) == 0 {
+					t.Fatalf("from %d of %d: got entry %d in place of %d", from, size, index, next)
+				}
+				next++
+			}
+			if next != max(size, from) {
+				t.Errorf("from %d of %d: the log ends at %d", from, size, next)
+			}
+		}
+	}
+}

@@ -13,6 +13,7 @@ package state
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,7 +54,17 @@ const (
 	HashedSpace = "s/"
 	IndexSpace  = "i/"
 	localSpace  = "n/"
+	// LogSpace must sort after every other key of a node; see [shelfOf].
+	LogSpace = "z/"
 )
+
+// LedgerSpaces hold all that follows from the blocks.
+var LedgerSpaces = []string{HashedSpace, IndexSpace, LogSpace}
+
+// InLedger reports whether a key is in one of [LedgerSpaces].
+func InLedger(key string) bool {
+	return slices.ContainsFunc(LedgerSpaces, func(space string) bool { return strings.HasPrefix(key, space) })
+}
 
 var encoding = json.JoinOptions(json.OmitZeroStructFields(true), json.Deterministic(true))
 

@@ -104,7 +104,7 @@ func Salvage(dir string, read func(r state.Reader, whole bool) error) (err error
 	if err != nil {
 		return err
 	}
-	txn := &Txn{badger: b.NewTransactionAt(b.MaxVersion(), false), ops: new(opFilter)}
+	txn := &Txn{badger: b.NewTransactionAt(b.MaxVersion(), false), cache: newRowCache(), ops: new(opFilter)}
 	defer b.Close()
 	defer txn.badger.Discard()
 	return Tolerate(func() error { return read(txn, Tolerate(b.VerifyChecksum) == nil) })

@@ -75,11 +75,10 @@ func (db *DB) checkpoint() error {
 		return nil
 	}
 	if err := db.update(func(t *Txn) error {
-		t.staged = nil
 		s.next.Scan(func(key string, value []byte) bool {
 			if value != nil {
-				t.Set(key, value)
-			} else if _, stored := t.Get(key); stored {
+				t.set(key, value)
+			} else if t.load(key) != nil {
 				t.Delete(key)
 			}
 			return true
@@ -103,7 +102,8 @@ func (db *DB) keepCheckpointed(ctx context.Context) {
 func (db *DB) begin(update bool) *Txn {
 	for {
 		staged := db.staged.now.Load()
-		t := &Txn{badger: db.badger.NewTransactionAt(db.versions.enter(), update), staged: staged, ops: db.ops, versions: &db.versions}
+		version, cache := db.versions.enter()
+		t := &Txn{badger: db.badger.NewTransactionAt(version, update), staged: staged, cache: cache, ops: db.ops, versions: &db.versions}
 		// With nothing staged the disk alone is whole. Otherwise it may since have got newer rows than these.
 		if staged == nil || db.staged.now.Load() == staged {
 			return t

@@ -24,7 +24,7 @@ func must(t *testing.T, err error) {
 func TestStagedRowsReadAsStoredOnesDo(t *testing.T) {
 	dir, random, want := t.TempDir(), rand.New(rand.NewPCG(1, 2)), map[string]string{}
 	db := statetest.Must(store.Open(dir, quiet))
-	key := func() string { return fmt.Sprintf("%c/%02d", 'a'+random.IntN(3), random.IntN(30)) }
+	key := func() string { return fmt.Sprintf("%c/%02d", "ais"[random.IntN(3)], random.IntN(30)) }
 	for step := range 2000 {
 		w := state.Write{Key: key()}
 		if delete(want, w.Key); random.IntN(3) > 0 {
@@ -70,8 +70,8 @@ func TestAViewIsOfOneMomentWhileRowsMoveToDisk(t *testing.T) {
 		readers.Go(func() {
 			for last := int64(0); last < steps; {
 				view := db.Snapshot()
-				even, _ := view.Get("0")
-				odd, _ := view.Get("1")
+				even, _ := view.Get("s/0")
+				odd, _ := view.Get("s/1")
 				view.Close()
 				a, _ := state.ParseSeq(string(even))
 				b, _ := state.ParseSeq(string(odd))
@@ -84,7 +84,7 @@ func TestAViewIsOfOneMomentWhileRowsMoveToDisk(t *testing.T) {
 		})
 	}
 	for n := int64(1); n <= steps; n++ {
-		must(t, db.Stage([]state.Write{{Key: fmt.Sprint(n % 2), Value: []byte(state.Seq(n))}}))
+		must(t, db.Stage([]state.Write{{Key: fmt.Sprint("s/", n%2), Value: []byte(state.Seq(n))}}))
 		if n%3 == 0 {
 			must(t, db.Checkpoint())
 		}

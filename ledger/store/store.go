@@ -79,7 +79,7 @@ func Open(dir string, log *slog.Logger) (*DB, error) {
 	if newest < marked {
 		return nil, errors.Join(fmt.Errorf("%s has lost its last %d writes: %w", dir, marked-newest, ErrDamaged), b.Close())
 	}
-	db := &DB{badger: b, ops: newOpFilter(), versions: versions{tried: newest, durable: newest, views: map[uint64]int{}}}
+	db := &DB{badger: b, ops: newOpFilter(), versions: versions{tried: newest, durable: newest, cache: newRowCache(), views: map[uint64]int{}}}
 	if db.marks, err = os.OpenFile(filepath.Join(dir, markFile), os.O_CREATE|os.O_WRONLY, 0o600); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -183,7 +183,7 @@ func (db *DB) update(change func(*Txn) error) (err error) {
 	if txn.deleted { // compaction could drop a commit of deletions alone, and the mark would then be past the newest
 		formatRow.Put(txn, "", Format)
 	}
-	return db.commit(txn.badger)
+	return db.commit(txn)
 }
 
 // Apply stores writes as Update does.

@@ -15,10 +15,13 @@ import (
 type Txn struct {
 	badger *badger.Txn
 	staged *rows
+	cache  *rowCache
 	ops    *opFilter
 	// versions is nil once the view is closed.
 	versions         *versions
 	changed, deleted bool
+	// changedLedger is set once the cache may differ from this view.
+	changedLedger bool
 }
 
 // Close releases the view.
@@ -39,12 +42,22 @@ func (t *Txn) Get(key string) ([]byte, bool) {
 			return raw, raw != nil
 		}
 	}
+	var raw []byte
+	if state.InLedger(key) && !t.changedLedger {
+		raw = t.cache.get(key, t.load)
+	} else {
+		raw = t.load(key)
+	}
+	return raw, raw != nil
+}
+
+func (t *Txn) load(key string) []byte {
 	item, err := t.badger.Get([]byte(key))
 	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil, false
+		return nil
 	}
 	must(err)
-	return value(item), true
+	return value(item)
 }
 
 // Scan implements [state.Reader].
@@ -90,15 +103,25 @@ func (t *Txn) scanDisk(span state.Range, start string) iter.Seq2[string, []byte]
 
 // Set implements [state.Writer]. The value must not be empty.
 func (t *Txn) Set(key string, value []byte) {
-	t.changed = true
 	t.ops.add(key)
+	t.set(key, value)
+}
+
+// set writes a key that the filter of operations already has.
+func (t *Txn) set(key string, value []byte) {
+	t.touch(key)
 	must(t.badger.Set([]byte(key), value))
 }
 
 // Delete implements [state.Writer].
 func (t *Txn) Delete(key string) {
-	t.changed, t.deleted = true, true
+	t.touch(key)
+	t.deleted = true
 	must(t.badger.Delete([]byte(key)))
+}
+
+func (t *Txn) touch(key string) {
+	t.changed, t.changedLedger = true, t.changedLedger || state.InLedger(key)
 }
 
 func value(item *badger.Item) []byte {

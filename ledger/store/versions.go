@@ -3,8 +3,6 @@ package store
 import (
 	"sync"
 
-	"github.com/dgraph-io/badger/v4"
-
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
@@ -17,15 +15,16 @@ type versions struct {
 
 	mu      sync.Mutex
 	durable uint64
+	cache   *rowCache
 	views   map[uint64]int // how many are open at each version
 }
 
 // enter opens a view of the newest version.
-func (v *versions) enter() uint64 {
+func (v *versions) enter() (uint64, *rowCache) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.views[v.durable]++
-	return v.durable
+	return v.durable, v.cache
 }
 
 func (v *versions) leave(version uint64) {
@@ -37,10 +36,12 @@ func (v *versions) leave(version uint64) {
 }
 
 // publish makes a version the newest, and returns the oldest that is still in view.
-func (v *versions) publish(version uint64) (oldest uint64) {
+func (v *versions) publish(version uint64, changedLedger bool) (oldest uint64) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.durable = version
+	if v.durable = version; changedLedger {
+		v.cache = newRowCache()
+	}
 	for open := range v.views {
 		version = min(version, open)
 	}
@@ -48,17 +49,17 @@ func (v *versions) publish(version uint64) (oldest uint64) {
 }
 
 // commit returns once a transaction's writes are on disk and in every new view.
-func (db *DB) commit(txn *badger.Txn) error {
+func (db *DB) commit(txn *Txn) error {
 	v := &db.versions
 	v.committing.Lock()
 	defer v.committing.Unlock()
 	v.tried++
-	if err := txn.CommitAt(v.tried, nil); err != nil {
+	if err := txn.badger.CommitAt(v.tried, nil); err != nil {
 		return state.Fault{Err: err}
 	}
 	db.written.Store(true)
 	err := db.syncDir()
-	db.badger.SetDiscardTs(v.publish(v.tried))
+	db.badger.SetDiscardTs(v.publish(v.tried, txn.changedLedger))
 	if err != nil {
 		return err
 	}
