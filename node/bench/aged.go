@@ -14,15 +14,42 @@ import (
 	"github.com/hansa-node/hansa/node/devnet"
 )
 
+// work readies a federation for a load, and returns a client's call.
+type work func(*devnet.Net) (func(client int) error, error)
+
+// age makes so many calls on a federation. It returns the time of all, and the rate of the last half, which spans
+// a compaction of the store. A shared machine's speed drifts, so a new federation's rate is taken before and after.
+func (r runner) age(net *devnet.Net, calls int64, aging, fresh work) (seconds, agedRate, freshRate float64, err error) {
+	run := func(net *devnet.Net, w work, counts ...int64) (last Sample, total time.Duration, err error) {
+		call, err := w(net)
+		for i := 0; err == nil && i < len(counts); i++ {
+			last, err = Load{Clients: manyClients, Time: time.Hour, Count: max(1, counts[i])}.Run(r.ctx, call)
+			total += last.Elapsed
+		}
+		return last, total, err
+	}
+	addFresh := func(other *devnet.Net) error {
+		s, _, err := run(other, fresh, calls/10)
+		freshRate += s.Rate() / 2
+		return err
+	}
+	if err := r.onFederation(len(net.Nodes), addFresh); err != nil {
+		return 0, 0, 0, err
+	}
+	lastHalf, total, err := run(net, aging, calls/2, calls/2)
+	if err == nil {
+		err = r.onFederation(len(net.Nodes), addFresh)
+	}
+	return total.Seconds(), lastHalf.Rate(), freshRate, err
+}
+
 // catchUp times a new node on a long ledger. Since that takes long to make, it also
 // reports how the rate held up and what the ledger takes on disk.
 func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error) {
-	const parts = 10
-	tenth := Load{Clients: manyClients, Time: time.Hour, Count: max(1, r.Operations/2/parts)}
-	founder := net.Nodes[0].Client()
-	// Governors that share cores all compact at once, and a call may then be answered as pending. Its contribution is made anew.
+	// Where many governors share few cores, a call may be answered as pending. Its contribution is made anew.
 	var late atomic.Int64
-	patiently := func(c *Covenant) func(int) error {
+	contribute := func(net *devnet.Net) (func(int) error, error) {
+		c, err := NewCovenant(r.ctx, net.Nodes[0].Client(), manyClients)
 		return func(member int) error {
 			for {
 				err := c.Contribute(member)
@@ -31,39 +58,15 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 				}
 				late.Add(1)
 			}
-		}
+		}, err
 	}
-	c, err := NewCovenant(r.ctx, founder, manyClients)
-	// The aged rate is that of the last half, which spans a compaction of the store; one tenth has it or not by luck.
-	var fresh, aged Sample
-	for i := 0; err == nil && i < parts; i++ {
-		var s Sample
-		s, err = tenth.Run(r.ctx, patiently(c))
-		if committing += s.Elapsed.Seconds(); i == 0 {
-			fresh = s
-		} else if i >= parts/2 {
-			aged = aged.plus(s)
-		}
-	}
-	if err != nil {
-		return 0, 0, err
-	}
-	// A shared machine's speed drifts, so the fresh rate is taken both before and after.
-	err = r.onFederation(len(net.Nodes), func(other *devnet.Net) error {
-		c, err := NewCovenant(r.ctx, other.Nodes[0].Client(), manyClients)
-		if err != nil {
-			return err
-		}
-		s, err := tenth.Run(r.ctx, patiently(c))
-		fresh = fresh.plus(s)
-		return err
-	})
-	goal, statusErr := client.Call(r.ctx, founder, api.GetStatus, api.None{})
+	committing, aged, fresh, err := r.age(net, r.Operations/2, contribute, contribute)
+	goal, statusErr := client.Call(r.ctx, net.Nodes[0].Client(), api.GetStatus, api.None{})
 	if err := errors.Join(err, statusErr); err != nil {
 		return 0, 0, err
 	}
 	size := fmt.Sprint("-", len(net.Nodes))
-	r.report(Row{Name: "aged-contributions" + size, Unit: perSecond, Hansa: aged.Rate(), Against: "a new federation", Peer: fresh.Rate()})
+	r.report(Row{Name: "aged-contributions" + size, Unit: perSecond, Hansa: aged, Against: "a new federation", Peer: fresh})
 	r.report(Row{Name: "pending-answers" + size, Unit: "calls", Hansa: float64(late.Load())})
 	r.report(Row{Name: "disk-per-operation" + size, Unit: "bytes", Hansa: float64(diskUse(net.Nodes[0].Home)) / float64(goal.Ledger.Entries)})
 	start := time.Now()
@@ -76,40 +79,31 @@ func catchUp(r runner, net *devnet.Net) (catching, committing float64, err error
 	return catching, committing, err
 }
 
-// agedClaims compares a new node's rate of claims with that of the last half of many, from agents who take turns.
+// agedClaims compares the rate of one agent's claims on a new node with that of many agents' on an aged one.
 func agedClaims(r runner, net *devnet.Net) (aged, fresh float64, err error) {
-	const agents = 10_000
-	operator, freshRate := net.Nodes[0].Client(), func() (rate float64, err error) {
-		err = r.onFederation(1, func(other *devnet.Net) (err error) {
-			rate, err = claims(manyClients, Sample.Rate)(r, other.Nodes[0].Client())
-			return err
-		})
-		return rate, err
-	}
-	before, err := freshRate()
-	if err != nil {
-		return 0, 0, err
-	}
-	callers := make([]*client.Client, agents)
-	for i := range callers {
-		added, err := client.Call(r.ctx, operator, api.AddAgent, api.AgentRef{Name: fmt.Sprint("agent-", i)})
-		if err != nil {
-			return 0, 0, err
-		}
-		callers[i] = operator.As(added.Token)
-	}
-	var sent atomic.Int64
-	claim := func(int) error {
-		n := int(sent.Add(1))
-		_, err := callers[n%agents].Do(r.ctx, "POST", api.PublishMemory.Path, Claim(n))
-		return err
-	}
-	half := Load{Clients: manyClients, Time: time.Hour, Count: r.Operations / 2}
-	_, err = half.Run(r.ctx, claim)
-	s, agedErr := half.Run(r.ctx, claim)
+	_, aged, fresh, err = r.age(net, r.Operations, r.claimsFrom(10_000), r.claimsFrom(1))
 	r.reportPeak("peak-memory-claims", net)
-	after, afterErr := freshRate()
-	return s.Rate(), (before + after) / 2, errors.Join(err, agedErr, afterErr)
+	return aged, fresh, err
+}
+
+// claimsFrom has so many new agents take turns.
+func (r runner) claimsFrom(agents int) work {
+	return func(net *devnet.Net) (func(int) error, error) {
+		operator, callers := net.Nodes[0].Client(), make([]*client.Client, agents)
+		for i := range callers {
+			added, err := client.Call(r.ctx, operator, api.AddAgent, api.AgentRef{Name: fmt.Sprint("agent-", i)})
+			if err != nil {
+				return nil, err
+			}
+			callers[i] = operator.As(added.Token)
+		}
+		var sent atomic.Int64
+		return func(int) error {
+			n := int(sent.Add(1))
+			_, err := callers[n%agents].Do(r.ctx, "POST", api.PublishMemory.Path, Claim(n))
+			return err
+		}, nil
+	}
 }
 
 // reportPeak reports the most that any node has had resident, where /proc tells.

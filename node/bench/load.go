@@ -51,11 +51,6 @@ func (l Load) Run(ctx context.Context, call func(client int) error) (Sample, err
 	return s, context.Cause(ctx)
 }
 
-// plus returns the sample of two runs together.
-func (s Sample) plus(other Sample) Sample {
-	return Sample{slices.Sorted(slices.Values(slices.Concat(s.Took, other.Took))), s.Elapsed + other.Elapsed}
-}
-
 // Rate returns calls a second.
 func (s Sample) Rate() float64 { return float64(len(s.Took)) / s.Elapsed.Seconds() }
 
