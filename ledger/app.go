@@ -2,29 +2,18 @@ package ledger
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/hansa-node/hansa/governance"
 	"github.com/hansa-node/hansa/identity"
-	"github.com/hansa-node/hansa/ledger/notify"
 	"github.com/hansa-node/hansa/ledger/state"
 )
 
-const (
-	// A block that changed the state is followed by one that signs its hash. That
-	// block waits for work to carry, which halves the blocks for a caller who makes
-	// one call after another. It waits three times as long as the last took, within these bounds.
-	leastLinger, mostLinger = 20 * time.Millisecond, 250 * time.Millisecond
-	// A block costs much the same whatever it holds, so it waits as long as the last took, up to
-	// mostForOthers, for the members that sent batches in the last recentBlocks.
-	mostForOthers, recentBlocks = 50 * time.Millisecond, 3
-	// Block time is that of the last commit. Work that arrives this long after it
-	// gets an empty block first, so that its timestamps are true.
-	staleAfter = time.Second
-)
+// Block time is that of the last commit. Work that arrives this long after it
+// gets an empty block first, so that its timestamps are true.
+const staleAfter = time.Second
 
 // app implements [quorum.App].
 type app struct {
@@ -48,32 +37,11 @@ func (a *app) Propose(height int64, at time.Time) [][]byte {
 	if a.halted != nil {
 		return nil
 	}
-	start, head := time.Now(), a.Head()
-	var batches [][]byte
-	var since time.Time
-	for waiting := true; waiting; {
-		arrived := a.pool.arrived.Next()
-		batches, since = a.pool.ready(height, at)
-		var wait time.Duration
-		if len(batches) == 0 && head.Now != head.Signed {
-			wait = min(max(3*a.took, leastLinger), mostLinger)
-		} else if len(batches) > 0 && len(batches) < a.busySenders(height) {
-			wait = min(a.took, mostForOthers)
-		}
-		left := time.Until(start.Add(wait))
-		waiting = left > 0 && notify.Wait(a.ctx, arrived, left)
-	}
+	batches, since := a.awaitBatches(height, at)
 	if since.Sub(a.committedAt) > staleAfter {
 		return nil
 	}
 	return batches
-}
-
-func (a *app) busySenders(height int64) int {
-	maps.DeleteFunc(a.sentAt, func(_ identity.DID, at int64) bool {
-		return at < height-recentBlocks || time.Since(a.committedAt) > mostLinger
-	})
-	return len(a.sentAt)
 }
 
 func (a *app) Check(at time.Time, batches [][]byte) bool {

@@ -2,12 +2,23 @@ package ledger
 
 import (
 	"context"
+	"maps"
 	"time"
 
+	"github.com/hansa-node/hansa/identity"
 	"github.com/hansa-node/hansa/ledger/notify"
 )
 
-const maxGather = 200 * time.Millisecond
+const (
+	maxGather = 200 * time.Millisecond
+	// A block that changed the state is followed by one that signs its hash. That
+	// block waits for work to carry, which halves the blocks for a caller who makes
+	// one call after another. It waits three times as long as the last took, within these bounds.
+	leastLinger, mostLinger = 20 * time.Millisecond, 250 * time.Millisecond
+	// A block costs much the same whatever it holds, so it waits as long as the last took, up to
+	// mostForOthers, for the members that sent batches in the last recentBlocks.
+	mostForOthers, recentBlocks = 50 * time.Millisecond, 3
+)
 
 // gathering gives callers who were just answered a moment to ask again. Otherwise they
 // would miss the next block, and all callers would settle into two groups that take turns.
@@ -41,4 +52,30 @@ func (o *outbox) awaitCallers(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// awaitBatches returns what the pool has ready, once there is no reason to hold a block back.
+func (a *app) awaitBatches(height int64, at time.Time) (batches [][]byte, since time.Time) {
+	start, head := time.Now(), a.Head()
+	for {
+		arrived := a.pool.arrived.Next()
+		batches, since = a.pool.ready(height, at)
+		var wait time.Duration
+		if len(batches) == 0 && head.Now != head.Signed {
+			wait = min(max(3*a.took, leastLinger), mostLinger)
+		} else if len(batches) > 0 && len(batches) < a.busySenders(height) {
+			wait = min(a.took, mostForOthers)
+		}
+		if left := time.Until(start.Add(wait)); left <= 0 || !notify.Wait(a.ctx, arrived, left) {
+			return batches, since
+		}
+	}
+}
+
+func (a *app) busySenders(height int64) int {
+	if time.Since(a.committedAt) > mostLinger {
+		clear(a.sentAt)
+	}
+	maps.DeleteFunc(a.sentAt, func(_ identity.DID, at int64) bool { return at < height-recentBlocks })
+	return len(a.sentAt)
 }
