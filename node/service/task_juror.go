@@ -58,19 +58,19 @@ type duty struct {
 // finding is what this node says of a task, if anything, with its reason if it objects.
 type finding struct {
 	task.Said
-	reason *chain.Draft
-	bench  *bench
+	reason  *chain.Draft
+	chamber *chamber
 }
 
-// bench counts the duties in hand for one sort of verifier.
-type bench struct{ busy, seats int }
+// chamber counts the duties in hand for one sort of verifier.
+type chamber struct{ busy, seats int }
 
 // juror is this node's service on juries. One goroutine owns its fields.
 type juror struct {
 	*tasks
 	mark         int64
 	waiting      []*duty
-	quick, tools bench
+	quick, tools chamber
 	found        chan finding
 	unsent       []finding
 	attesting    int
@@ -80,7 +80,7 @@ type juror struct {
 
 func (t *tasks) serveOnJuries(ctx context.Context) {
 	j := &juror{
-		tasks: t, quick: bench{seats: maxQuickDuties}, tools: bench{seats: maxToolDuties},
+		tasks: t, quick: chamber{seats: maxQuickDuties}, tools: chamber{seats: maxToolDuties},
 		found: make(chan finding, maxQuickDuties+maxToolDuties), attested: make(chan struct{}, maxAttesting),
 	}
 	defer j.working.Wait()
@@ -126,7 +126,7 @@ func (t *tasks) serveOnJuries(ctx context.Context) {
 }
 
 func (j *juror) collect(f finding) {
-	if f.bench.busy--; f.Finding != "" {
+	if f.chamber.busy--; f.Finding != "" {
 		j.unsent = append(j.unsent, f)
 	}
 }
@@ -165,7 +165,7 @@ func (j *juror) dispatch(ctx context.Context, r state.Reader) error {
 		b.busy++
 		j.working.Go(func() {
 			f := j.work(ctx, d.Task)
-			f.bench = b
+			f.chamber = b
 			j.found <- f
 		})
 		return true
